@@ -1,0 +1,73 @@
+// Package config reads the INI file into typed settings.
+//
+// A setting is declared once, as a struct field whose tags drive decoding,
+// inheritance and the reference page:
+//
+//	ini       the key; a field without it is no setting
+//	default   the value, as it would be written, when the key is absent or empty
+//	required  "true" if there must be a value
+//	oneof     the allowed values, separated by commas; any letter case matches
+//	min, max  the bounds of an int, a Size or a time.Duration
+//	help      a sentence or two of Markdown
+//
+// A field is a string, Secret, Path, Size, int, bool, time.Duration, a slice of
+// these (written with commas) or an encoding.TextUnmarshaler. A settings struct
+// may have a method Validate() Problems for rules that span several keys.
+package config
+
+import (
+	"time"
+
+	"github.com/tablefeed/tablefeed/internal/schedule"
+)
+
+// Config is the content of one configuration file.
+type Config struct {
+	Path      string // absolute
+	Connector Connector
+	Tasks     []Task // in the order of the list in [FetchTasks]
+	// Sinks holds the sinks that tasks name, by Task.Sink. The default embedded
+	// index, whose name is "", is not among them.
+	Sinks map[string]Sink
+}
+
+// Connector is the [Connector] section.
+type Connector struct {
+	StateDirectory        Path              `ini:"StateDirectory" default:"state" help:"Folder for dead letters, progress and the default embedded index. Keep it on a disk that outlives the process."`
+	StateConnectionString Secret            `ini:"StateConnectionString" help:"A PostgreSQL or MySQL database that holds dead letters and progress in place of the SQLite file in StateDirectory. Set it in containers and when several instances run."`
+	Schedule              schedule.Schedule `ini:"Schedule" default:"@every 1s" help:"When tasks run, unless the task or [FetchTasks] has a Schedule."`
+}
+
+// A Task is a fetch task's section, with what it inherits from [FetchTasks].
+type Task struct {
+	Name   string // as the section's header spells it
+	Broken bool   // a Problem concerns it, so some settings may be missing
+
+	ConnectionString Secret            `ini:"ConnectionString" required:"true" help:"The database: postgres://user:password@host/db, mysql://user:password@host:3306/db, sqlite:path, a driver's own form, or ODBC style."`
+	EventTableType   string            `ini:"EventTableType" oneof:"add,update,remove" help:"What each row does to its document. A task has this or OperationColumn."`
+	OperationColumn  string            `ini:"OperationColumn" help:"The column in which each row names its operation: add, insert, create, i or c; update or u; remove, delete or d."`
+	OrderColumn      string            `ini:"OrderColumn" help:"A column filled from one sequence or clock that all event tables of the group share. Their events are applied in its order; without it, adds go first, then updates, then removes."`
+	SQL              string            `ini:"SQL" required:"true" help:"The SELECT that returns the waiting events. It needs no LIMIT. Give it an ORDER BY if a document can have several events."`
+	DeleteEventSql   string            `ini:"DeleteEventSql" required:"true" help:"The DELETE, or an UPDATE that marks rows as done, to run once events are delivered. @Clause in its WHERE stands for their keys."`
+	PrimaryKeys      []string          `ini:"PrimaryKeys" required:"true" help:"The columns that identify an event row in @Clause, separated by commas. Case-sensitive."`
+	ReferenceColumns []string          `ini:"ReferenceColumns" help:"The columns that name the document when the template gives no reference. PrimaryKeys if left out."`
+	ReferencePrefix  string            `ini:"ReferencePrefix" help:"Text put before every reference, to keep the documents of different tables apart in one index."`
+	Template         Path              `ini:"Template" help:"The IDX, JSON or XML template that makes a document from a row. Without one, the document is the row as JSON."`
+	Schedule         schedule.Schedule `ini:"Schedule" help:"When the task runs: cron, a shorthand such as @hourly, or @every 10s. The Schedule of [Connector] if left out."`
+	BatchSize        int               `ini:"BatchSize" default:"2000" min:"1" max:"1000000" help:"The most rows that are delivered and deleted together."`
+	BatchBytes       Size              `ini:"BatchBytes" default:"2MiB" min:"1KiB" max:"1GiB" help:"A batch also ends once its rows hold this much data. Memory use grows with it."`
+	MaxDocumentSize  Size              `ini:"MaxDocumentSize" default:"16MiB" min:"1" max:"1GiB" help:"A row that renders to a larger document becomes a dead letter."`
+	Timeout          time.Duration     `ini:"Timeout" default:"60s" min:"100ms" max:"24h" help:"The longest that the database may stay silent before the connection counts as lost. Raise it for a query that is slow to return its first row."`
+	Sink             string            `ini:"Sink" help:"The section that says where documents go. The embedded index in StateDirectory if left out."`
+	Group            string            `ini:"Group" help:"Tasks of one group share one writer, which keeps their events in order. Tasks with the same connection and sink form a group if left out."`
+}
+
+// A Sink is a section that a task names in its Sink setting.
+type Sink struct {
+	Name string // as the section's header spells it
+	Type string // a key of Load's sinkTypes, or "" if it is missing or unknown
+	// Settings is what the type's function in sinkTypes returned, filled in. It is
+	// nil without a Type.
+	Settings any
+	Broken   bool // a Problem concerns it, so some settings may be missing
+}
