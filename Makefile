@@ -1,0 +1,44 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -s -w -X main.version=$(VERSION)
+BUILD   := -trimpath -ldflags '$(LDFLAGS)'
+
+.DEFAULT_GOAL := help
+.PHONY: help build install demo test servers lint docs torture bench bench-backlog
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## build bin/tablefeed
+	CGO_ENABLED=0 go build $(BUILD) -o bin/tablefeed ./cmd/tablefeed
+
+install: ## install tablefeed in GOBIN, by default ~/go/bin
+	CGO_ENABLED=0 go install $(BUILD) ./cmd/tablefeed
+
+demo: build ## feed a small SQLite shop into the embedded index, in ./demo
+	bin/tablefeed demo demo
+
+test: ## run the tests on the servers that are installed; RACE=1 adds the race detector
+	go run ./internal/testserver/withservers go test $(if $(filter 1,$(RACE)),-race) $(ARGS) ./...
+
+servers: ## install PostgreSQL, MariaDB, PgBouncer, MySQL and OpenSearch for the tests
+	scripts/install.sh debian mysql opensearch
+
+lint: ## run golangci-lint and go vet
+	scripts/lint.sh
+
+docs: ## write the settings' reference from their declarations
+	go test ./connector -run TestReference -update
+
+torture: ## kill the connector 1,000 times under load, then compare index and table
+	go test ./torture -run TestTorture -timeout 0 -v -args -full
+
+bench: build bin/bento ## race Bento on one table; options in ARGS, such as ARGS='-server mariadb'
+	go -C bench run . -bin ../bin $(ARGS)
+
+bench-backlog: build ## drain 1 million and 10 million events, to show flat memory and a steady rate
+	go -C bench run . -bin ../bin -backlog $(ARGS)
+
+bin/bento: $(addprefix bench/bento/,main.go go.mod go.sum)
+	@echo 'Building Bento, which takes a few minutes the first time.'
+	GOWORK=off go -C bench/bento build -o ../../$@ .
+	@touch $@

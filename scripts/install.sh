@@ -1,0 +1,78 @@
+#!/bin/sh
+# Installs what the tests and the linter need. What is already there is left alone.
+#
+# usage: scripts/install.sh PART...
+#   debian         Debian's PostgreSQL, MariaDB and PgBouncer; no service is started
+#   mysql          conda-forge's MySQL server
+#   opensearch     conda-forge's OpenSearch, with its Java
+#   golangci-lint  conda-forge's golangci-lint
+set -eu
+. "$(dirname "$0")/prefix.sh"
+umask 022 # When root runs the tests, the servers run as nobody.
+
+fail() {
+	echo "$*" >&2
+	exit 1
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+debian() {
+	command -v apt-get >/dev/null ||
+		fail "There is no apt-get here. Install PostgreSQL, MariaDB and PgBouncer, and put postgres, mariadbd and pgbouncer on PATH."
+	missing=
+	for package in postgresql mariadb-server pgbouncer; do
+		[ "$(dpkg-query -W -f '${db:Status-Status}' $package 2>/dev/null)" = installed ] || missing="$missing $package"
+	done
+	[ -n "$missing" ] || return 0
+
+	# Debian starts a service on installing it, unless this policy says no. An
+	# administrator's own policy stays. The services are disabled for later boots.
+	policy=/usr/sbin/policy-rc.d
+	if [ ! -e $policy ]; then
+		trap 'as_root rm -f $policy' EXIT
+		trap 'exit 1' INT TERM
+		printf '#!/bin/sh\nexit 101\n' | as_root tee $policy >/dev/null
+		as_root chmod 755 $policy
+	fi
+	services=
+	for service in postgresql mariadb pgbouncer; do
+		[ -e /etc/init.d/$service ] || services="$services $service"
+	done
+	as_root apt-get update -qq
+	# shellcheck disable=SC2086 # a list of words
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing
+	for service in $services; do
+		as_root update-rc.d "$service" disable
+	done
+}
+
+# conda FOLDER PACKAGE=VERSION
+conda() {
+	# The mark tells a finished installation from one that was interrupted.
+	mark=$prefix/$1/conda-meta/tablefeed-$2
+	[ ! -e "$mark" ] || return 0
+	command -v micromamba >/dev/null ||
+		fail "$1 comes from conda-forge, and micromamba is not on PATH. Install it (https://mamba.readthedocs.io) and run this again."
+	action=create
+	[ ! -d "$prefix/$1/conda-meta" ] || action=install
+	micromamba $action --yes --quiet --prefix "$prefix/$1" --override-channels --channel conda-forge "$2"
+	touch "$mark"
+}
+
+[ $# -gt 0 ] || fail "usage: $0 [debian] [mysql] [opensearch] [golangci-lint]"
+for part; do
+	case $part in
+	debian) debian ;;
+	mysql) conda mysql mysql-server=9.6 ;;
+	opensearch)
+		conda opensearch opensearch=3.5
+		mkdir -p "$prefix/opensearch/libexec/opensearch/plugins" # The server insists on it.
+		;;
+	golangci-lint) conda golangci-lint golangci-lint=2.12 ;;
+	*) fail "unknown part $part; choose from debian, mysql, opensearch and golangci-lint" ;;
+	esac
+	echo "$part: installed"
+done
