@@ -1,0 +1,155 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// A status is what the file says about one setting.
+type status uint8
+
+const (
+	absent  status = iota
+	cleared        // written with an empty value
+	given
+	failed // reported already, so that its absence is no second problem
+)
+
+// statuses are by the key's declared spelling.
+type statuses map[string]status
+
+func (st statuses) anyFailed() bool {
+	for _, status := range st {
+		if status == failed {
+			return true
+		}
+	}
+	return false
+}
+
+// A loader gives the sections of a file their meaning.
+type loader struct {
+	*file
+	dir       string
+	sinkTypes map[string]func() any
+}
+
+// setDefaults fills in the struct that target points to.
+func (l *loader) setDefaults(section string, target any) {
+	for _, s := range settingsOf(target) {
+		if _, err := s.set(target, "", l.dir); err != nil {
+			l.report(section, s.key, "the default: %v", err)
+		}
+	}
+}
+
+// decode stores a section's entries in the struct that target points to, over
+// what it holds. Keys that are not its settings are reported, unless others
+// returns true for them.
+func (l *loader) decode(from *section, target any, others func(key string) bool) statuses {
+	from.used = true
+	settings := settingsOf(target)
+	st := statuses{}
+	afterSQL := false
+	for i, e := range from.entries {
+		at := slices.IndexFunc(settings, func(s setting) bool { return strings.EqualFold(s.key, e.key) })
+		if at < 0 {
+			if others == nil || !others(e.key) {
+				if meant := l.unknownKey(from, i, keysOf(settings), afterSQL); meant != "" && st[meant] == absent {
+					st[meant] = failed
+				}
+			}
+			continue
+		}
+		s := settings[at]
+		afterSQL = strings.Contains(fold(s.key), "sql")
+		switch ok, err := s.set(target, e.value, l.dir); {
+		case err != nil:
+			l.report(from.name, s.key, "%v", err)
+			st[s.key] = failed
+		case ok:
+			st[s.key] = given
+		default:
+			st[s.key] = cleared
+		}
+	}
+	return st
+}
+
+// unknownKey reports entry i of a section, and returns the known key that it is
+// a misspelling of, if any.
+func (l *loader) unknownKey(in *section, i int, known []string, afterSQL bool) (meant string) {
+	in.faulty = true
+	if len(l.problems) > maxProblems {
+		return ""
+	}
+	e := in.entries[i]
+	if in == l.section(fetchTasks) {
+		known = append(known, numberKey)
+	}
+	best, near := nearest(e.key, known)
+	switch home := l.homeOf(e.key); {
+	case home != "":
+		l.report(in.name, e.key, "is not a setting of this section; move it to %s", home)
+	case near:
+		l.report(in.name, e.key, "unknown key; did you mean %s?", best)
+		return best
+	case afterSQL:
+		l.report(in.name, e.key, `unknown key (the nearest is %s); if line %d continues the SQL above it, put the whole statement between """ and """`, best, e.line)
+	case strings.Trim(e.value, "=") == "" || i > 0 && in.entries[i-1].value == "":
+		// This may be a password or a base64 key that slipped onto a line of its own.
+		l.report(in.name, "", "%s", notASetting(e.line))
+	default:
+		l.report(in.name, e.key, "unknown key (the nearest is %s); correct or remove it", best)
+	}
+	return ""
+}
+
+// homeOf names where a key belongs that was found elsewhere, or returns "".
+func (l *loader) homeOf(key string) string {
+	switch {
+	case isListKey(key):
+		return "[" + fetchTasks + "]"
+	case declares(&Task{}, key):
+		return "a task's section or [" + fetchTasks + "]"
+	case declares(&Connector{}, key):
+		return "[" + connector + "]"
+	}
+	var types []string
+	for _, name := range sortedTypes(l.sinkTypes) {
+		if declares(l.sinkTypes[name](), key) {
+			types = append(types, name)
+		}
+	}
+	if len(types) > 0 {
+		return "a sink's section with Type=" + alternatives(types)
+	}
+	return ""
+}
+
+func declares(target any, key string) bool {
+	return slices.ContainsFunc(settingsOf(target), func(s setting) bool { return strings.EqualFold(s.key, key) })
+}
+
+// require reports the required settings of target that have no value.
+func (l *loader) require(section string, target any, st statuses) {
+	for _, s := range settingsOf(target) {
+		if s.required && s.fallback == "" && st[s.key] < given {
+			l.report(section, s.key, "%s", strings.TrimSpace("is missing; add it. "+s.help))
+			st[s.key] = failed
+		}
+	}
+}
+
+// validate applies the rules of a settings struct's own Validate method.
+func (l *loader) validate(section string, target any, st statuses) {
+	validator, ok := target.(interface{ Validate() Problems })
+	if !ok {
+		return
+	}
+	problems := slices.DeleteFunc(validator.Validate(), func(p Problem) bool { return st[p.Key] == failed })
+	for _, p := range problems {
+		l.report(section, p.Key, "%s", p.Message)
+		st[p.Key] = failed
+	}
+}

@@ -1,0 +1,124 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+)
+
+const (
+	connector  = "Connector"
+	fetchTasks = "FetchTasks"
+
+	maxFileSize = 1 << 20
+	maxTasks    = 1000
+	maxProblems = 100
+)
+
+// Load reads the configuration file at path. sinkTypes gives, for each Type of
+// sink, a function that returns a pointer to a new settings struct.
+//
+// Mistakes in the file come back together as Problems, beside everything that
+// could be decoded. The Config is nil only if the file cannot be read or split
+// into sections.
+func Load(path string, sinkTypes map[string]func() any) (*Config, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := ReadText(Path(path), maxFileSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; create the configuration file, or name another with -c", err)
+	} else if err != nil {
+		return nil, err
+	}
+	f, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+
+	l := &loader{file: f, dir: filepath.Dir(path), sinkTypes: sinkTypes}
+	c := &Config{Path: path}
+	l.setDefaults(connector, &c.Connector)
+	if s := l.section(connector); s != nil {
+		l.decode(s, &c.Connector, nil)
+	}
+	c.Tasks = l.tasks(c.Connector)
+	c.Sinks = l.sinks(c.Tasks)
+	l.checkUnused()
+
+	if len(l.problems) > maxProblems {
+		return c, append(l.problems[:maxProblems], Problem{Message: "there are more problems; mend these first"})
+	} else if len(l.problems) > 0 {
+		return c, l.problems
+	}
+	return c, nil
+}
+
+// checkUnused reports the sections that nothing names, except those that may be a
+// task or a sink that was taken off the list.
+func (l *loader) checkUnused() {
+	hasList := l.section(fetchTasks) != nil
+	for _, s := range l.sections {
+		if s.used || len(l.problems) > maxProblems {
+			continue
+		}
+		hasKey := func(match func(key string) bool) bool {
+			return slices.ContainsFunc(s.entries, func(e entry) bool { return match(e.key) })
+		}
+		meant, near := nearest(s.name, []string{connector, fetchTasks})
+		switch {
+		case hasKey(isListKey):
+			meant = fetchTasks
+		case hasKey(func(key string) bool { return declares(&Connector{}, key) && !declares(&Task{}, key) }):
+			meant = connector
+		case near && !s.has("SQL") && !s.has(typeKey):
+		case len(s.entries) == 0 || s.has(typeKey) || hasKey(func(key string) bool { return declares(&Task{}, key) }):
+			continue
+		default:
+			l.report(s.name, "", "unknown section: it is not [%s], [%s], a task or a sink; correct or remove it", connector, fetchTasks)
+			continue
+		}
+		l.report(s.name, "", "unknown section; did you mean [%s]?", meant)
+		hasList = hasList || meant == fetchTasks
+	}
+	if !hasList {
+		l.report(fetchTasks, "", "the section is missing; add it, and list the tasks in it as 0=Name, 1=Name and so on")
+	}
+}
+
+// named returns the section that a key names. If there is none that could serve
+// as a task or a sink, it reports that and returns nil.
+func (l *loader) named(in, key, name, written string) *section {
+	s := l.section(name)
+	shown, quotable := show(written)
+	switch {
+	case fold(name) == fold(connector) || fold(name) == fold(fetchTasks):
+		l.report(in, key, "%s is the name of a section with a meaning of its own; choose another", shown)
+	case s != nil:
+		return s
+	case len(l.problems) > maxProblems:
+	default:
+		remedy := "add one, or correct the name"
+		if quotable {
+			remedy = fmt.Sprintf("add [%s], or correct the name", name)
+			if best, near := nearest(name, l.unusedNames()); near {
+				remedy = fmt.Sprintf("did you mean %s?", best)
+			}
+		}
+		l.report(in, key, "%s names no section; %s%s", shown, remedy, commentHint(written))
+	}
+	return nil
+}
+
+func (l *loader) unusedNames() []string {
+	var names []string
+	for _, s := range l.sections {
+		if !s.used {
+			names = append(names, s.name)
+		}
+	}
+	return names
+}
