@@ -72,6 +72,9 @@ func (p *process) stop() { p.end(p.quit) }
 
 // crash kills the server and its workers with no chance to tidy up.
 func (p *process) crash() {
+	if p.ended() {
+		return
+	}
 	// PostgreSQL's workers leave the process group. Where there is no /proc to list
 	// them, they exit by themselves once they notice.
 	_ = syscall.Kill(p.pid, syscall.SIGSTOP)
@@ -85,11 +88,19 @@ func (p *process) crash() {
 }
 
 func (p *process) end(signal syscall.Signal) {
-	select {
-	case <-p.done: // The id may be another process's by now.
-	default:
+	if !p.ended() {
 		_ = syscall.Kill(-p.pid, signal)
 		<-p.done
+	}
+}
+
+// ended reports whether the id may be another process's by now.
+func (p *process) ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
 	}
 }
 
