@@ -18,7 +18,8 @@ demo: build ## feed a small SQLite shop into the embedded index, in ./demo
 	bin/tablefeed demo demo
 
 test: ## run the tests on the servers that are installed; RACE=1 adds the race detector
-	go run ./internal/testserver/withservers go test $(if $(filter 1,$(RACE)),-race) $(ARGS) ./...
+	@go run ./internal/testserver/withservers sh -c 'go test "$$@" ./...; status=$$?; go -C bench test "$$@" ./... && exit $$status' \
+		test $(if $(filter 1,$(RACE)),-race) $(ARGS)
 
 servers: ## install PostgreSQL, MariaDB, PgBouncer, MySQL and OpenSearch for the tests
 	scripts/install.sh debian mysql opensearch

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+)
+
+// What the project asks of itself.
+const (
+	targetRatio   = 1.5 // tablefeed's rate over Bento's, on PostgreSQL
+	targetBacklog = 0.8 // the rate on a large table over that on one a tenth its size
+	targetMiB     = 64
+)
+
+// summary has the median times and the highest peak.
+func (e *entry) summary() (s result) {
+	var seconds, cpuSeconds []float64
+	for _, r := range e.results {
+		seconds, cpuSeconds = append(seconds, r.seconds), append(cpuSeconds, r.cpuSeconds)
+		s.peakMiB = max(s.peakMiB, r.peakMiB)
+	}
+	s.seconds, s.cpuSeconds = median(seconds), median(cpuSeconds)
+	return s
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+func (e *entry) rate() float64 { return float64(e.rows) / e.summary().seconds }
+
+const heading = "\tevents\tevents/s\tCPU s\tMiB"
+
+func (e *entry) cells() string {
+	s := e.summary()
+	return fmt.Sprintf("%s\t%d\t%.0f\t%.2f\t%.1f", e.title, e.rows, e.rate(), s.cpuSeconds, s.peakMiB)
+}
+
+func (e *entry) memoryVerdict() string {
+	return fmt.Sprintf("at most %d MiB: %s", targetMiB, verdict(e.summary().peakMiB <= targetMiB))
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
+}
+
+func reportRace(out io.Writer, entries []*entry, server string) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, heading+"\trate/Bento\tCPU/Bento\ttargets")
+	peer := slices.IndexFunc(entries, func(e *entry) bool { return e.peer })
+	for _, e := range entries {
+		ratios, targets := "\t", ""
+		if !e.peer {
+			targets = e.memoryVerdict()
+		}
+		if !e.peer && peer >= 0 {
+			ratio := e.rate() / entries[peer].rate()
+			ratios = fmt.Sprintf("%.2f\t%.2f", ratio, e.summary().cpuSeconds/entries[peer].summary().cpuSeconds)
+			if server == "postgres" {
+				targets += fmt.Sprintf("; at least %.1fx: %s", targetRatio, verdict(ratio >= targetRatio))
+			}
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\n", e.cells(), ratios, targets)
+	}
+	return w.Flush()
+}
+
+// reportBacklog takes the entries in pairs: the small table, then the large one.
+func reportBacklog(out io.Writer, entries []*entry) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, heading+"\trate/small\ttargets")
+	for pair := range slices.Chunk(entries, 2) {
+		small, large := pair[0], pair[1]
+		ratio := large.rate() / small.rate()
+		fmt.Fprintf(w, "%s\t\t%s\n", small.cells(), small.memoryVerdict())
+		fmt.Fprintf(w, "%s\t%.2f\t%s; at least %.1fx: %s\n",
+			large.cells(), ratio, large.memoryVerdict(), targetBacklog, verdict(ratio >= targetBacklog))
+	}
+	return w.Flush()
+}
