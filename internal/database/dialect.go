@@ -3,19 +3,35 @@
 // drivers differ.
 package database
 
-import "strings"
+import (
+	"database/sql/driver"
+	"strings"
+)
 
 // A Dialect is one flavour of SQL. Compare pointers to tell them apart.
 type Dialect struct {
-	Name  string
-	quote string
+	Name string
+
+	scheme    string
+	sqlxName  string // tells sqlx.Rebind the style of placeholder
+	quote     string
+	connector func(Target, Options) (driver.Connector, error)
 }
 
 // The supported dialects. MariaDB speaks MySQL.
 var (
-	Postgres = &Dialect{Name: "PostgreSQL", quote: `"`}
-	MySQL    = &Dialect{Name: "MySQL", quote: "`"}
-	SQLite   = &Dialect{Name: "SQLite", quote: `"`}
+	Postgres = &Dialect{
+		Name: "PostgreSQL", scheme: "postgres", sqlxName: "postgres", quote: `"`,
+		connector: newPostgresConnector,
+	}
+	MySQL = &Dialect{
+		Name: "MySQL", scheme: "mysql", sqlxName: "mysql", quote: "`",
+		connector: newMySQLConnector,
+	}
+	SQLite = &Dialect{
+		Name: "SQLite", scheme: "sqlite", sqlxName: "sqlite3", quote: `"`,
+		connector: newSQLiteConnector,
+	}
 )
 
 // Quote returns name as a quoted identifier.
