@@ -5,7 +5,10 @@ package database
 
 import (
 	"database/sql/driver"
+	"math"
 	"strings"
+
+	"github.com/tablefeed/tablefeed/document"
 )
 
 // A Dialect is one flavour of SQL. Compare pointers to tell them apart.
@@ -16,21 +19,45 @@ type Dialect struct {
 	sqlxName  string // tells sqlx.Rebind the style of placeholder
 	quote     string
 	connector func(Target, Options) (driver.Connector, error)
+	catalog   catalog
+	noRows    string // wraps a query so that it gives only its columns
+
+	traits                 func(typeName string) traits
+	appendValue, appendKey func(dst []byte, t traits, src any) (document.Kind, []byte)
+
+	match            func(*clause, []keyColumn, []document.Row)
+	isNull           func(keyColumn) string
+	between          string // matches the integers of a range
+	maxKeys, maxArgs int    // in one statement
 }
 
 // The supported dialects. MariaDB speaks MySQL.
 var (
 	Postgres = &Dialect{
 		Name: "PostgreSQL", scheme: "postgres", sqlxName: "postgres", quote: `"`,
-		connector: newPostgresConnector,
+		connector: newPostgresConnector, catalog: postgresCatalog,
+		noRows: "SELECT * FROM (%s\n) AS q LIMIT 0",
+		traits: postgresTraits, appendValue: appendPostgres, appendKey: appendPostgresKey,
+		match: matchPostgres, isNull: postgresIsNull, between: "%s BETWEEN %d AND %d",
+		maxKeys: 10_000, maxArgs: math.MaxInt, // an array is one argument
 	}
 	MySQL = &Dialect{
 		Name: "MySQL", scheme: "mysql", sqlxName: "mysql", quote: "`",
-		connector: newMySQLConnector,
+		connector: newMySQLConnector, catalog: mysqlCatalog,
+		noRows: "(%s\n) LIMIT 0", // a derived table would rename long expressions
+		traits: mysqlTraits, appendValue: appendMySQL, appendKey: appendMySQLKey,
+		match: matchMySQL, isNull: mysqlIsNull, between: "%s BETWEEN %d AND %d",
+		// With many more keys the optimizer runs out of memory, and scans the table.
+		maxKeys: 4000, maxArgs: 65_535,
 	}
 	SQLite = &Dialect{
 		Name: "SQLite", scheme: "sqlite", sqlxName: "sqlite3", quote: `"`,
-		connector: newSQLiteConnector,
+		connector: newSQLiteConnector, catalog: sqliteCatalog,
+		noRows: "SELECT * FROM (%s\n) LIMIT 0",
+		traits: sqliteTraits, appendValue: appendSQLite, appendKey: appendSQLiteKey,
+		match: matchSQLite, isNull: sqliteIsNull,
+		between: "%s BETWEEN %d AND %d AND typeof(%[1]s) = 'integer'", // an INTEGER column can hold 1.5
+		maxKeys: 4000, maxArgs: 32_766,
 	}
 )
 
