@@ -1,0 +1,160 @@
+package embedded
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/sink"
+)
+
+// Apply makes the changes in one transaction. It refuses none.
+func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
+	if err := s.apply(ctx, changes); err != nil {
+		return nil, fmt.Errorf("write index %s: %w", s.path, err)
+	}
+	return nil, nil
+}
+
+func (s *Sink) apply(ctx context.Context, changes []document.Change) error {
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+
+	// Cancelling ends the transaction. Statements that watched ctx as well
+	// would start a goroutine each.
+	if err := write(context.WithoutCancel(ctx), tx, changes); err != nil {
+		return errors.Join(ctx.Err(), err)
+	}
+	if err := tx.Commit(); err != nil {
+		return err
+	}
+	if !sink.IsAt(s.file, s.path) {
+		return errors.New("the file was deleted or replaced while in use; restart tablefeed")
+	}
+	return nil
+}
+
+func write(ctx context.Context, tx *sql.Tx, changes []document.Change) error {
+	b := batch{edits: make(map[int64]edit, len(changes))}
+	for stmt, query := range map[**sql.Stmt]string{
+		&b.find:    `SELECT id, fields FROM documents WHERE reference = ?`,
+		&b.insert:  `INSERT OR IGNORE INTO documents (reference, fields) VALUES (?, CAST(? AS TEXT))`,
+		&b.replace: `UPDATE documents SET fields = CAST(? AS TEXT) WHERE id = ?`,
+		&b.remove:  `DELETE FROM documents WHERE id = ?`,
+		&b.index:   `INSERT INTO words (rowid, text) VALUES (?, ?)`,
+		&b.unindex: `DELETE FROM words WHERE rowid = ?`,
+	} {
+		var err error
+		if *stmt, err = tx.PrepareContext(ctx, query); err != nil {
+			return err
+		}
+	}
+	for _, change := range changes {
+		if err := b.store(ctx, change); err != nil {
+			return err
+		}
+	}
+	return b.reindex(ctx)
+}
+
+// A batch is the work of one transaction, which also closes its statements.
+type batch struct {
+	find, insert, replace, remove, index, unindex *sql.Stmt
+
+	edits map[int64]edit // by document id
+	// expectNew says that the last document was new. The next one probably is
+	// too, and inserting it at once saves looking for it.
+	expectNew bool
+}
+
+// An edit is what the words table has yet to learn of one document.
+type edit struct {
+	indexed bool   // it had words before this transaction
+	fields  []byte // nil once removed
+}
+
+// store makes one change in the documents table.
+func (b *batch) store(ctx context.Context, change document.Change) error {
+	if b.expectNew && change.Op != document.Remove {
+		if err := b.create(ctx, change); err != nil || b.expectNew {
+			return err
+		}
+	}
+	var id int64
+	var stored []byte
+	err := b.find.QueryRowContext(ctx, change.Reference).Scan(&id, &stored)
+	switch missing := errors.Is(err, sql.ErrNoRows); {
+	case missing && change.Op == document.Remove:
+		return nil
+	case missing:
+		return b.create(ctx, change)
+	case err != nil:
+		return err
+	case change.Op == document.Remove:
+		b.note(id, true, nil)
+		_, err = b.remove.ExecContext(ctx, id)
+		return err
+	}
+	fields := change.Fields
+	if change.Op == document.Update {
+		fields = document.Merge(stored, change)
+	}
+	if bytes.Equal(fields, stored) {
+		return nil
+	}
+	b.note(id, true, fields)
+	_, err = b.replace.ExecContext(ctx, fields, id)
+	return err
+}
+
+// create inserts the document unless it exists, and sets expectNew to say which.
+func (b *batch) create(ctx context.Context, change document.Change) error {
+	result, err := b.insert.ExecContext(ctx, change.Reference, change.Fields)
+	if err != nil {
+		return err
+	}
+	inserted, err := result.RowsAffected()
+	if b.expectNew = inserted == 1; !b.expectNew {
+		return err
+	}
+	id, err := result.LastInsertId()
+	b.note(id, false, change.Fields)
+	return err
+}
+
+func (b *batch) note(id int64, existed bool, fields []byte) {
+	if earlier, ok := b.edits[id]; ok {
+		existed = earlier.indexed
+	}
+	b.edits[id] = edit{indexed: existed, fields: fields}
+}
+
+// reindex goes in order of id, because FTS5 writes out a segment whenever a
+// rowid is lower than the one before.
+func (b *batch) reindex(ctx context.Context) error {
+	var text []byte
+	for _, id := range slices.Sorted(maps.Keys(b.edits)) {
+		e := b.edits[id]
+		if e.indexed {
+			if _, err := b.unindex.ExecContext(ctx, id); err != nil {
+				return err
+			}
+		}
+		if e.fields != nil {
+			text = appendText(text[:0], e.fields)
+			if _, err := b.index.ExecContext(ctx, id, string(text)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

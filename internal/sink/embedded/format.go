@@ -1,0 +1,103 @@
+package embedded
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// ErrNoIndex means that nothing has created the index yet.
+var ErrNoIndex = errors.New("there is no index yet")
+
+const (
+	applicationID = 0x54464958 // "TFIX"
+	formatVersion = 1
+	tokenizer     = `tokenize = 'unicode61 remove_diacritics 2'`
+)
+
+// The words table keeps no copy of the text, which appendText can make again
+// from the fields. Its rowid is the document's id.
+var schema = fmt.Sprintf(`
+BEGIN;
+CREATE TABLE documents (id INTEGER PRIMARY KEY, reference TEXT NOT NULL UNIQUE, fields TEXT NOT NULL);
+CREATE VIRTUAL TABLE words USING fts5(text, content = '', contentless_delete = 1, %s);
+INSERT INTO words (words, rank) VALUES ('hashsize', 4194304);
+PRAGMA application_id = %d;
+PRAGMA user_version = %d;
+COMMIT;`, tokenizer, applicationID, formatVersion)
+
+const (
+	writerOptions = "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +
+		"&_pragma=cache_size(-8192)&_pragma=journal_size_limit(67108864)"
+	// With mode=ro a reader would leave SQLite's -wal and -shm files behind.
+	readerOptions = "_pragma=query_only(1)"
+)
+
+func connect(path, options string) (*sql.DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	name := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: "mode=rw&_pragma=busy_timeout(10000)&" + options,
+	}
+	db, err := sql.Open("sqlite", name.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1)
+	return db, nil
+}
+
+func openReader(ctx context.Context, path string) (*sql.DB, error) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, noIndex(path)
+	}
+	db, err := connect(path, readerOptions)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkFormat(ctx, db, path); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func noIndex(path string) error {
+	return fmt.Errorf("%w at %s; `tablefeed run` creates it", ErrNoIndex, path)
+}
+
+// checkFormat accepts only an index that this program can read. An empty
+// database gives ErrNoIndex.
+func checkFormat(ctx context.Context, db *sql.DB, path string) error {
+	var application, version, objects int
+	err := db.QueryRowContext(ctx, `
+		SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_application_id, pragma_user_version`).Scan(&application, &version, &objects)
+	// SQLite takes a file of one byte for an empty one.
+	info, missing := os.Stat(path)
+	oneByte := missing == nil && info.Size() == 1
+	failure, _ := errors.AsType[*sqlite.Error](err)
+	switch {
+	case err != nil && (failure == nil || failure.Code() != sqlite3.SQLITE_NOTADB):
+		return fmt.Errorf("open index %s: %w", path, err)
+	case err == nil && application == 0 && version == 0 && objects == 0 && !oneByte:
+		return noIndex(path)
+	case application != applicationID:
+		return fmt.Errorf("%s is not a tablefeed index; choose another Path", path)
+	case version != formatVersion:
+		return fmt.Errorf("index %s has format version %d, and this program reads version %d; upgrade tablefeed", path, version, formatVersion)
+	}
+	return nil
+}
