@@ -1,0 +1,159 @@
+package template
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const referenceName = "DREREFERENCE"
+
+var knownDirectives = []string{
+	referenceName, "DREFIELD", "DRECONTENT", "DREENDDOC", // those whose misspelling is caught
+	"DRETITLE", "DREDATE", "DREDBNAME", "DRESECTION",
+}
+
+// A directive is a #DRE… word and all that follows it, up to the next one.
+type directive struct {
+	name       string
+	indent     string
+	at         int // of the #
+	start, end int // of the rest, without white space around it
+}
+
+func compileIDX(s *skeleton) (*layout, error) {
+	directives := findDirectives(s)
+	if at := s.skipSpace(0); len(directives) == 0 || directives[0].at != at {
+		return nil, s.errorf(at, "%s stands before the first #DRE directive", excerpt(s.text[at:]))
+	}
+	var (
+		l       layout
+		members []member
+		ended   bool
+	)
+	for _, d := range directives {
+		if err := d.check(s); err != nil {
+			return nil, err
+		}
+		switch {
+		case strings.HasPrefix(d.name, "DREENDDATA"):
+		case ended, d.name == referenceName && l.reference != nil:
+			return nil, s.errorf(d.at, oneHint)
+		case d.name == "DREENDDOC":
+			ended = true
+		case d.name == referenceName:
+			l.reference = &element{parts: s.parts(d.start, d.end)}
+			l.referenceStart, l.referenceEnd = d.at, d.end
+		case d.name == "DREFIELD":
+			m, err := d.field(s)
+			if err != nil {
+				return nil, err
+			}
+			members = append(members, m)
+		default:
+			members = append(members, newMember(d.name, d.text(s, d.start, d.end)))
+		}
+	}
+	l.root = sparse(members)
+	return &l, nil
+}
+
+// findDirectives takes any #DRE word at the start of a line. It takes a known one
+// straight after an action too, where {{range}} or {{- has left no line end.
+func findDirectives(s *skeleton) (found []directive) {
+	for from := 0; ; {
+		n := strings.Index(s.text[from:], "#DRE")
+		if n < 0 {
+			break
+		}
+		at := from + n
+		from = len(s.text) - len(strings.TrimLeft(s.text[at+1:], "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"))
+		d := directive{name: s.text[at+1 : from], at: at, start: from, end: len(s.text)}
+		before := len(strings.TrimRight(s.text[:at], " \t"))
+		piece, _ := slices.BinarySearch(s.starts, before)
+		if before == 0 || s.text[before-1] == '\n' {
+			d.indent = s.text[before:at]
+		} else if s.starts[piece] > at || !slices.Contains(knownDirectives, d.name) {
+			continue
+		}
+		if len(found) > 0 {
+			found[len(found)-1].end = at
+		}
+		found = append(found, d)
+	}
+	for i, d := range found {
+		if found[i].start, found[i].end = s.trim(d.start, d.end); found[i].start == found[i].end {
+			found[i].start, found[i].end = d.start, d.start
+		}
+	}
+	return found
+}
+
+func (d directive) check(s *skeleton) error {
+	rest := s.text[d.start:d.end]
+	if !slices.Contains(knownDirectives, d.name) {
+		if next := s.text[d.at+1+len(d.name):]; next != "" && !strings.Contains(space, next[:1]) {
+			return s.errorf(d.at, "%s is not a directive; %s", excerpt(s.text[d.at:]), nameHint)
+		}
+		for _, known := range knownDirectives[:4] {
+			if len(d.name) < 20 && levenshtein.ComputeDistance(d.name, known) <= 2 {
+				return s.errorf(d.at, "#%s is not a directive; did you mean #%s?", d.name, known)
+			}
+		}
+	}
+	switch d.name {
+	case "DREENDDOC":
+		if rest != "" {
+			return s.errorf(d.start, "%s stands after #DREENDDOC", excerpt(rest))
+		}
+	case referenceName, "DREDATE", "DREDBNAME", "DRESECTION":
+		if n := strings.IndexByte(rest, '\n'); n >= 0 {
+			return stray(s, d.start+n, "#"+d.name+" takes one line")
+		}
+	}
+	return nil
+}
+
+func stray(s *skeleton, at int, reason string) error {
+	at = s.skipSpace(at)
+	return s.errorf(at, "%s belongs to no directive: %s", excerpt(s.text[at:]), reason)
+}
+
+// field reads name="value", or name=value on one line.
+func (d directive) field(s *skeleton) (member, error) {
+	name, _, ok := strings.Cut(s.text[d.start:d.end], "=")
+	if !ok || strings.Contains(name, "\n") || strings.Trim(name, space+`"`) == "" {
+		return member{}, s.errorf(d.at, `#DREFIELD needs name="value"`)
+	}
+	start, end := s.trim(d.start+len(name)+1, d.end)
+	switch name = strings.Trim(name, space+`"`); {
+	case strings.Contains(name, slotMark):
+		return member{}, s.errorf(d.at, "a field's name holds an action; %s", nameHint)
+	case name == idField, name == referenceName:
+		return member{}, s.errorf(d.at, "a field cannot be named %s; the reference goes in #DREREFERENCE", name)
+	}
+	value := s.text[start:end]
+	if !strings.HasPrefix(value, `"`) {
+		if n := strings.IndexByte(value, '\n'); n >= 0 {
+			return member{}, stray(s, start+n, "a value of several lines needs quotes")
+		}
+		return newMember(name, d.text(s, start, end)), nil
+	}
+	if n := strings.Index(value[1:], "\"\n"); n >= 0 {
+		return member{}, stray(s, start+n+2, "the value of "+name+" has ended")
+	}
+	if !strings.HasSuffix(value[1:], `"`) {
+		return member{}, s.errorf(d.at, "the value of %s does not end in a quote", name)
+	}
+	return newMember(name, d.text(s, start+1, end-1)), nil
+}
+
+// text takes the directive's own indent off the lines that follow it.
+func (d directive) text(s *skeleton, start, end int) element {
+	parts := s.parts(start, end)
+	for i, p := range parts {
+		parts[i].text = strings.ReplaceAll(p.text, "\n"+d.indent, "\n")
+	}
+	return element{parts: parts}
+}

@@ -1,0 +1,112 @@
+// Package template turns rows into documents.
+//
+// A template never produces text that is parsed afterwards. Running it gives a
+// skeleton, made of the template's own literal pieces with a slot wherever an
+// action printed, and the values for those slots. Only the skeleton is parsed, as
+// IDX, JSON or XML, into a layout that writes the values with the right escaping.
+// So no value can change a document's structure.
+package template
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"text/template"
+	"text/template/parse"
+	"unicode/utf8"
+
+	"github.com/tablefeed/tablefeed/document"
+)
+
+// A Template is a parsed template. It is safe for concurrent use.
+type Template struct {
+	name   string
+	format document.Format
+	tree   *parse.Tree // lends its source to text/template's error messages
+	body   []*node
+	// reference is body without all that the reference does not depend on, or nil
+	// if the template gives no reference.
+	reference []*node
+	shape     string
+	fields    []string // the top-level fields of every branch
+	mutates   bool     // it may change the row, so a column need not be what was read
+}
+
+// Parse reads a template, and refuses one that is malformed whatever the row.
+// Errors begin with name and, where there is one, the line.
+func Parse(name, source string) (*Template, error) {
+	if len(source) > MaxSize {
+		return nil, fmt.Errorf("%s: the template has %d bytes, and the limit is %d", name, len(source), MaxSize)
+	}
+	if !utf8.ValidString(source) || strings.Contains(source, "\x00") {
+		return nil, fmt.Errorf("%s: the template is not UTF-8 text; save it as UTF-8", name)
+	}
+	source = clean(source)
+	parsed, err := template.New(name).Funcs(helpers()).Parse(source)
+	if err != nil {
+		return nil, trimmed{err}
+	}
+	t := &Template{name: name, tree: parsed.Tree}
+	if err := t.outline(parsed, source); err != nil {
+		return nil, err
+	}
+	if err := t.survey(); err != nil {
+		return nil, err
+	}
+	if t.HasReference() {
+		t.reference = prune(t.body)
+	}
+	return t, nil
+}
+
+// Format returns the syntax in which the template is written.
+func (t *Template) Format() document.Format { return t.format }
+
+// HasReference reports whether the template names its documents.
+func (t *Template) HasReference() bool { return t.shape != "" }
+
+// ReferenceShape returns the reference's literal text with "{}" for each action,
+// or "" if there is no reference. Of several branches it shows the first.
+func (t *Template) ReferenceShape() string { return t.shape }
+
+func (t *Template) errorf(line int, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", t.name, line, fmt.Errorf(format, args...))
+}
+
+// trimmed makes an error of text/template begin with the file's name, as ours do,
+// and takes out the traces of rewriting.
+type trimmed struct{ error }
+
+var noise = regexp.MustCompile(`^template: |executing "[^"]*" |\(\.\)`)
+
+func (e trimmed) Error() string { return noise.ReplaceAllString(e.error.Error(), "") }
+func (e trimmed) Unwrap() error { return e.error }
+
+// clean undoes what editors and pasting do to a file. Lines keep their numbers.
+func clean(source string) string {
+	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(source, "\ufeff"))
+	lines := strings.Split(source, "\n")
+	indent, found := "", false
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(line, " \t")
+		switch {
+		case lines[i] == "":
+		case found:
+			indent = commonPrefix(indent, line)
+		default:
+			indent, found = line[:len(line)-len(strings.TrimLeft(line, " \t"))], true
+		}
+	}
+	for i, line := range lines {
+		lines[i] = strings.TrimPrefix(line, indent)
+	}
+	return strings.TrimRight(strings.Join(lines, "\n"), "\n")
+}
+
+func commonPrefix(a, b string) string {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return a[:n]
+}
