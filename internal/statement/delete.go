@@ -44,8 +44,8 @@ type change struct {
 
 var errLimit = errors.New("a LIMIT would leave some of the delivered events behind; remove it, and use BatchSize to size the batches")
 
-// ParseDelete reads a statement that settles events. It refuses one that could
-// touch a row for which no @Clause is true.
+// ParseDelete reads a statement that settles events. It refuses one that is not
+// restricted by each @Clause, or has a LIMIT or a placeholder.
 func ParseDelete(d *database.Dialect, sql string) (*Delete, error) {
 	nodes, err := parse(d, sql)
 	if err != nil {
@@ -94,7 +94,7 @@ func parseChange(d *database.Dialect, nodes []node) (*change, error) {
 		return nil, errLimit
 	}
 	verb := nodes[0].key
-	nodes = nodes[1:min(find(nodes, "RETURNING"), findClause(d, nodes, "ORDER"))]
+	nodes = nodes[1:findClause(d, nodes, "RETURNING", "ORDER")]
 	if d == database.MySQL {
 		nodes = skip(nodes, "LOW_PRIORITY", "QUICK", "IGNORE")
 	} else if at(nodes, 0).is("OR") && len(nodes) > 1 {

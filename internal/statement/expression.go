@@ -34,9 +34,10 @@ func (s *survey) expression(nodes []node, p place) {
 		case n.kind == text && s.d == database.Postgres && postgresNow[lower(unquote(n))]:
 			s.postgresNow(nodes, i, p)
 		case n.isName() && p.condition:
-			s.tested[lower(unquote(n))] = true
+			s.tested[label{lower(unquote(n)), false}] = true
+			s.tested[label{lower(unquote(n)), p.aliases && !before.is(".")}] = true
 		case n.isName() && p.output != nil:
-			p.output.mentions = append(p.output.mentions, lower(unquote(n)))
+			p.output.mentions = append(p.output.mentions, label{lower(unquote(n)), false})
 		}
 	}
 }

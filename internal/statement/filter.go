@@ -90,6 +90,7 @@ func (f *filter) operand(nodes []node) (length int, wantOperand bool) {
 		return 1, true
 	case n.kind == word && next.kind == text: // DATE '2000-01-01', x'00'
 		return 2, false
+	case n.is("CONVERT") && next.kind == parens: // its type could pass for a column
 	case name > 0 && at(nodes, name).kind == parens:
 		arguments := nodes[name].kids
 		if n.is("EXTRACT", "TIMESTAMPDIFF", "TIMESTAMPADD") && len(arguments) > 2 {
@@ -118,7 +119,7 @@ func (f *filter) operator(nodes []node) (length int, wantOperand bool) {
 			return f.group(nodes[length].kids, length+1), false
 		}
 		return length, false
-	case n.is("."):
+	case n.is(".", "=>", ":="):
 		return 0, false
 	case n.kind == brackets:
 		return f.group(n.kids, 1), false
@@ -128,10 +129,12 @@ func (f *filter) operator(nodes []node) (length int, wantOperand bool) {
 		if at(rest, 0).is("DISTINCT") {
 			return length + 2, true
 		}
-		if at(rest, 0).is("UNKNOWN") && f.d != database.SQLite {
+		if f.d == database.SQLite {
+			return length, true // its IS compares any two values
+		}
+		if at(rest, 0).is("NULL", "TRUE", "FALSE", "UNKNOWN") {
 			return length + 1, false
 		}
-		return length, true
 	case n.is("AT") && next.is("TIME"):
 		return 3, true
 	case n.is("SIMILAR") && next.is("TO"), n.is("BETWEEN") && next.is("SYMMETRIC") && f.d == database.Postgres:
@@ -154,8 +157,7 @@ func (f *filter) column(nodes []node) bool {
 	switch qualifiers := tableNames(f.d, nodes[:len(nodes)-1]); len(qualifiers) {
 	case 0:
 		// USING and NATURAL make one column of two.
-		merged := slices.ContainsFunc(f.from.using, func(n node) bool { return strings.EqualFold(unquote(&n), name) })
-		if merged || f.from.natural || isValueWord(f.d, &nodes[0]) {
+		if f.from.using[strings.ToLower(name)] || f.from.natural || isValueWord(f.d, &nodes[0]) {
 			return false
 		}
 	case 1:

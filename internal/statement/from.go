@@ -2,6 +2,7 @@ package statement
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tablefeed/tablefeed/internal/database"
 )
@@ -30,10 +31,11 @@ type from struct {
 	sources    []source
 	conditions [][]node // ON, USING, the arguments of functions, and what is not understood
 	natural    bool
-	using      []node // the columns that USING merges
+	using      map[string]bool // the columns that USING merges, in lower case
 }
 
 func parseFrom(d *database.Dialect, nodes []node) (f from) {
+	f.using = make(map[string]bool)
 	if d != database.MySQL || len(nodes) != 1 || !nodes[0].is("DUAL") {
 		f.add(d, nodes)
 	}
@@ -53,7 +55,7 @@ func (f *from) add(d *database.Dialect, nodes []node) {
 		f.addSource(d, nodes[:on])
 		f.conditions = append(f.conditions, nodes[on:end])
 		if at(nodes, on).is("USING") {
-			f.using = append(f.using, at(nodes, on+1).kids...)
+			each(at(nodes, on+1).kids, func(n *node) { f.using[strings.ToLower(unquote(n))] = true })
 		}
 		f.natural = f.natural || find(join, "NATURAL") < len(join)
 		if find(join, "LEFT", "FULL") < len(join) {

@@ -119,11 +119,11 @@ func parse(d *database.Dialect, sql string) ([]node, error) {
 	if find(tokens, ";") < len(tokens) {
 		return nil, errors.New("there are several statements; keep one, and remove the semicolon inside it")
 	}
-	return nest(d, tokens)
+	return nest(tokens)
 }
 
 // nest gathers tokens into groups.
-func nest(d *database.Dialect, tokens []node) ([]node, error) {
+func nest(tokens []node) ([]node, error) {
 	closers := map[kind]string{parens: ")", brackets: "]", caseBlock: "END"}
 	openers := map[string]kind{"(": parens, "[": brackets, "CASE": caseBlock}
 	open := []node{{}}
@@ -137,8 +137,7 @@ func nest(d *database.Dialect, tokens []node) ([]node, error) {
 			open = append(open, n)
 			continue
 		}
-		// Except in PostgreSQL, a column may be called end.
-		if n.is(closers[top.kind]) && (!n.is("END") || d == database.Postgres || at(top.kids, len(top.kids)-1).endsOperand()) {
+		if n.is(closers[top.kind]) && (!n.is("END") || endsCase(top.kids)) {
 			n = *top
 			n.end = &tokens[i]
 			open = open[:len(open)-1]
@@ -157,7 +156,14 @@ func nest(d *database.Dialect, tokens []node) ([]node, error) {
 	return open[0].kids, nil
 }
 
-// Edits gives the text that takes the place of some nodes; "" leaves one out.
+// endsCase reports whether an END after these nodes closes their CASE, and is
+// not a column of that name.
+func endsCase(nodes []node) bool {
+	last := at(nodes, len(nodes)-1)
+	return last.kind != nothing && last.kind != symbol && !last.is("WHEN", "THEN", "ELSE", "AND", "OR", "NOT", "IS", "LIKE", "BETWEEN")
+}
+
+// edits gives the text that takes the place of some nodes; "" leaves one out.
 type edits map[*node]string
 
 func (e edits) replace(nodes []node, with string) {

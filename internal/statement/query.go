@@ -53,7 +53,7 @@ func ParseQuery(d *database.Dialect, sql string) (*Query, error) {
 		return nil, err
 	}
 	s := newSurvey(d)
-	driver := s.selection(top, nil, place{}, true)
+	driver := s.selection(top, nil, place{})
 	if s.err != nil {
 		return nil, s.err
 	}
@@ -165,17 +165,16 @@ func isStar(nodes []node) bool {
 // mayBeCalled reports whether the server might give this name to an expression
 // without an alias.
 func (q *Query) mayBeCalled(nodes []node, column string) bool {
-	if column == "?column?" || len(nodes) > 0 && column == render(nodes, nil) {
+	first, last := at(nodes, 0), at(nodes, len(nodes)-1)
+	named := func(n *node) bool { return strings.EqualFold(unquote(n), column) }
+	switch {
+	case column == "?column?", column == render(nodes, nil):
+		return true
+	case q.d == database.Postgres && at(nodes, 1).kind == parens && named(first): // after its function
 		return true
 	}
-	for _, n := range []*node{at(nodes, 0), at(nodes, len(nodes)-1)} {
-		// PostgreSQL names one after its function or type, and MySQL after its string.
-		named := q.d == database.Postgres || n.kind == text || suffixWords[n.key]
-		if named && strings.EqualFold(unquote(n), column) {
-			return true
-		}
-	}
-	return false
+	// A lone constant, or an alias such as day that looked like part of the expression.
+	return named(last) && (len(nodes) == 1 || at(nodes, len(nodes)-2).endsOperand())
 }
 
 // With returns a Plain query's SQL with more select items, and else "".

@@ -129,7 +129,7 @@ func (r *restriction) change(nodes []node) (c *change, restricted bool) {
 // insert reports whether an INSERT takes its rows from a restricted query.
 func (r *restriction) insert(nodes []node) bool {
 	r.writes++
-	end := find(nodes, "RETURNING")
+	end := findClause(r.d, nodes, "RETURNING")
 	for i := range nodes[:end] {
 		if nodes[i].is("ON") && at(nodes, i+1).is("CONFLICT", "DUPLICATE") {
 			end = min(end, i)
@@ -225,8 +225,8 @@ func (r *restriction) term(nodes []node, in scope) bool {
 	if !isKey(left) {
 		return false
 	}
-	if in.held[r.qualifier(left)] && isKey(right) && !in.held[r.qualifier(right)] || in.held[r.qualifier(right)] && !in.held[r.qualifier(left)] {
-		return true
+	if isKey(right) && in.held[r.qualifier(left)] != in.held[r.qualifier(right)] {
+		return true // a join to a restricted table
 	}
 	if right = skip(right, "ANY", "SOME"); len(right) == 1 && at(last.kids, 0).is("ARRAY") {
 		right = last.kids[1:]

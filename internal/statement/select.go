@@ -128,6 +128,8 @@ func clauseAt(d *database.Dialect, nodes []node, i int) string {
 		begins = next.isName() && at(nodes, i+2).is("AS")
 	case "OFFSET":
 		begins = d == database.Postgres || next.kind == number && at(nodes, i+2).is("ROW", "ROWS")
+	case "RETURNING": // MySQL lets a column have this name
+		begins = d != database.MySQL || before.endsOperand() && !before.is("WHERE", "SET", "MOD")
 	case "FETCH":
 		begins = next.is("FIRST", "NEXT")
 	case "FOR":
@@ -291,7 +293,7 @@ func parseItem(d *database.Dialect, nodes []node) item {
 	case before.is("AS"):
 		return item{nodes[:end-1], last}
 	case !before.endsOperand():
-	case last.isName() && !suffixWords[last.key], last.kind == text && d != database.Postgres:
+	case last.isName() && !suffixWords[last.key], last.kind == text && last.gap != "" && d != database.Postgres:
 		return item{nodes[:end], last}
 	}
 	return item{value: nodes}

@@ -1,6 +1,11 @@
 package statement
 
-import "github.com/tablefeed/tablefeed/internal/database"
+import (
+	"maps"
+	"slices"
+
+	"github.com/tablefeed/tablefeed/internal/database"
+)
 
 // A survey walks a query at every depth, and collects what it does.
 type survey struct {
@@ -16,7 +21,7 @@ type survey struct {
 	limited  bool // a nested query leaves rows out
 
 	outputs []*output
-	tested  map[string]bool // every name in a condition, in lower case
+	tested  map[label]bool // every name in a condition
 }
 
 // A mention is a table and the place where a query names it.
@@ -39,11 +44,18 @@ type definition struct {
 	done, used bool
 }
 
+// A label is a name, in lower case, by which one part of a query may use an
+// item of a select list.
+type label struct {
+	name      string
+	outermost bool // the item is in the outermost list
+}
+
 // An output is an item of a select list, as far as Stable is concerned.
 type output struct {
-	name      string   // in lower case; "" if unknown
-	mentions  []string // the names that it is made from
-	constants edits    // for its calls that differ on every read
+	label     label   // without a name if it has none
+	mentions  []label // the names that it is made from
+	constants edits   // for its calls that differ on every read
 	clock     bool
 }
 
@@ -51,12 +63,14 @@ type output struct {
 type place struct {
 	stage     *stage
 	arm       int
+	nested    bool // inside a subquery or a CTE
 	condition bool
+	aliases   bool    // the condition may use the aliases of the outermost list
 	output    *output // nil outside select lists
 }
 
 func newSurvey(d *database.Dialect) *survey {
-	return &survey{d: d, ctes: make(map[string][]*definition), tested: make(map[string]bool)}
+	return &survey{d: d, ctes: make(map[string][]*definition), tested: make(map[label]bool)}
 }
 
 func (s *survey) fail(err error) {
@@ -67,40 +81,40 @@ func (s *survey) fail(err error) {
 
 // nested walks a query inside another. See selection.
 func (s *survey) nested(nodes, columns []node, p place) *mention {
-	s.subquery = true
+	s.subquery, p.nested = true, true
 	q, err := parseSelection(s.d, nodes)
 	if err != nil {
 		s.fail(err)
 		return nil
 	}
 	s.limited = s.limited || limits(q.tail)
-	return s.selection(q, columns, p, false)
+	return s.selection(q, columns, p)
 }
 
 // selection walks a query whose columns may be renamed by a list. It returns
 // the table that drives it: the first in its first FROM, or nil.
-func (s *survey) selection(q selection, columns []node, p place, outermost bool) (driver *mention) {
+func (s *survey) selection(q selection, columns []node, p place) (driver *mention) {
 	defer s.define(q.with, p)()
 	var names []*node
 	for i := 0; i < len(columns); i += 2 {
 		names = append(names, &columns[i])
 	}
-	for _, nodes := range split(q.arms[0].list, ",") {
-		if columns == nil {
+	if columns == nil {
+		for _, nodes := range split(q.arms[0].list, ",") {
 			names = append(names, parseItem(s.d, nodes).name(s.d))
 		}
 	}
 	next := p.stage
 	for i, a := range q.arms {
 		p.stage = &stage{collapses: q.distinct || a.distinct || len(a.group) > 0, next: next}
-		if outermost {
+		if !p.nested {
 			p.arm = i + 1
 		}
 		if first := s.arm(a, names, p); driver == nil {
 			driver = first
 		}
 	}
-	s.expression(q.order, place{stage: p.stage, arm: p.arm})
+	s.expression(q.order, place{stage: p.stage, arm: p.arm, nested: p.nested})
 	return driver
 }
 
@@ -138,8 +152,7 @@ func (s *survey) arm(a arm, names []*node, p place) (driver *mention) {
 	if a.nested != nil {
 		return s.nested(a.nested.kids, nil, p)
 	}
-	neutral := place{stage: p.stage, arm: p.arm}
-	condition := place{stage: p.stage, arm: p.arm, condition: true}
+	neutral := place{stage: p.stage, arm: p.arm, nested: p.nested}
 	s.expression(a.distinctOn, neutral)
 	for i, nodes := range split(a.list, ",") {
 		var name *node
@@ -154,9 +167,13 @@ func (s *survey) arm(a arm, names []*node, p place) (driver *mention) {
 			driver = first
 		}
 	}
-	for _, nodes := range append(f.conditions, a.where, a.having) {
+	condition := neutral
+	condition.condition, condition.aliases = true, s.d == database.SQLite
+	for _, nodes := range append(f.conditions, a.where) {
 		s.expression(nodes, condition)
 	}
+	condition.aliases = s.d != database.Postgres
+	s.expression(a.having, condition)
 	// GROUP BY may repeat an item, and must then change as the item does.
 	s.expression(a.group, s.enter(p, nil))
 	s.expression(a.window, neutral)
@@ -168,7 +185,7 @@ func (s *survey) enter(p place, name *node) place {
 	if p.output == nil && !p.condition {
 		p.output = &output{constants: edits{}}
 		if name != nil {
-			p.output.name = lower(unquote(name))
+			p.output.label = label{lower(unquote(name)), !p.nested}
 		}
 		s.outputs = append(s.outputs, p.output)
 	}
@@ -185,11 +202,11 @@ func (s *survey) item(it item, name *node, p place) {
 	first := &it.value[0]
 	bare := len(it.value) == 1 || len(it.value) == 2 && it.value[1].kind == parens
 	if constant := p.output.constants[first]; bare && constant != "" {
-		label := render(it.value, nil)
+		name := render(it.value, nil)
 		if s.d == database.Postgres {
-			label = lower(first.text)
+			name = lower(first.text)
 		}
-		p.output.constants[first] = constant + " AS " + s.d.Quote(label)
+		p.output.constants[first] = constant + " AS " + s.d.Quote(name)
 	}
 }
 
@@ -218,15 +235,11 @@ func (s *survey) source(src source, p place) *mention {
 // a condition depends on stays, because a constant would select other rows; if
 // it reads the clock, so does the condition.
 func (s *survey) constants() edits {
-	byName := make(map[string][]*output)
+	byName := make(map[label][]*output)
 	for _, o := range s.outputs {
-		byName[o.name] = append(byName[o.name], o)
+		byName[o.label] = append(byName[o.label], o)
 	}
-	var queue []string
-	for name := range s.tested {
-		queue = append(queue, name)
-	}
-	for ; len(queue) > 0; queue = queue[1:] {
+	for queue := slices.Collect(maps.Keys(s.tested)); len(queue) > 0; queue = queue[1:] {
 		for _, o := range byName[queue[0]] {
 			s.clock = s.clock || o.clock
 			queue = append(queue, o.mentions...)
@@ -236,9 +249,7 @@ func (s *survey) constants() edits {
 	all := edits{}
 	for _, outputs := range byName {
 		for _, o := range outputs {
-			for n, constant := range o.constants {
-				all[n] = constant
-			}
+			maps.Copy(all, o.constants)
 		}
 	}
 	return all
