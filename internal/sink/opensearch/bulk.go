@@ -39,7 +39,7 @@ func maxReply(n int) int64 {
 	if n == 1 {
 		return 256 << 20
 	}
-	return 8 << 20
+	return 4 << 20
 }
 
 // bulk sends the writes once, and returns those that were not confirmed.

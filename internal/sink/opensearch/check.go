@@ -50,10 +50,19 @@ func (in inspector) get(ctx context.Context, path string) (gjson.Result, error) 
 	if failure, ok := errors.AsType[*statusError](err); ok && failure.status == http.StatusForbidden && failure.kind == "security_exception" {
 		return gjson.Result{}, nil
 	}
-	if err == nil && !(gjson.Valid(reply) && gjson.Parse(reply).IsObject()) {
+	if err == nil && (!gjson.Valid(reply) || !gjson.Parse(reply).IsObject()) {
 		err = in.stranger()
 	}
 	return gjson.Parse(reply), err
+}
+
+// settings is get for what a hosted cluster may withhold with any status.
+func (in inspector) settings(ctx context.Context, path string) (gjson.Result, error) {
+	reply, err := in.get(ctx, path)
+	if failure, ok := errors.AsType[*statusError](err); ok && failure.status < http.StatusInternalServerError {
+		return gjson.Result{}, nil
+	}
+	return reply, err
 }
 
 func (in inspector) stranger() error {
@@ -83,7 +92,7 @@ func (in inspector) check(ctx context.Context) error {
 }
 
 func (in inspector) checkBlocks(ctx context.Context) error {
-	indexes, err := in.get(ctx, indexPath(in.index)+"/_settings/index.blocks.*")
+	indexes, err := in.settings(ctx, indexPath(in.index)+"/_settings/index.blocks.*")
 	// The older indexes behind an alias are often read-only by design.
 	if err != nil || len(indexes.Map()) != 1 {
 		return err
@@ -97,7 +106,7 @@ func (in inspector) checkBlocks(ctx context.Context) error {
 }
 
 func (in inspector) checkCreation(ctx context.Context) error {
-	settings, err := in.get(ctx, "/_cluster/settings?include_defaults=true&filter_path=*.action.auto_create_index")
+	settings, err := in.settings(ctx, "/_cluster/settings?include_defaults=true&filter_path=*.action.auto_create_index")
 	if err != nil {
 		return err
 	}
