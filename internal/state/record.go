@@ -55,16 +55,20 @@ func (s *Store) withLetters(ctx context.Context, destination string, references 
 	if err != nil || !found {
 		return nil, err
 	}
+	// With DISTINCT in place of this set, MySQL reads the whole index.
+	seen := map[string]bool{}
 	var live []any
 	for chunk := range slices.Chunk(references, maxList) {
 		hashes := make([]any, len(chunk))
 		for i, reference := range chunk {
 			hashes[i] = referenceHash(destination, reference)
 		}
-		err := s.reader().each(ctx, `SELECT DISTINCT reference_hash FROM tablefeed_letters WHERE `+liveReferences(hashes), hashes, func(rows *sql.Rows) error {
+		err := s.reader().each(ctx, `SELECT reference_hash FROM tablefeed_letters WHERE `+liveReferences(hashes), hashes, func(rows *sql.Rows) error {
 			var h []byte
 			err := rows.Scan(&h)
-			live = append(live, h)
+			if !seen[string(h)] {
+				seen[string(h)], live = true, append(live, h)
+			}
 			return err
 		})
 		if err != nil {
