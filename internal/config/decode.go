@@ -94,11 +94,11 @@ func (l *loader) unknownKey(in *section, i int, known []string, afterSQL bool) (
 	case near:
 		l.report(in.name, e.key, "unknown key; did you mean %s?", best)
 		return best
-	case afterSQL:
-		l.report(in.name, e.key, `unknown key (the nearest is %s); if line %d continues the SQL above it, put the whole statement between """ and """`, best, e.line)
 	case strings.Trim(e.value, "=") == "" || i > 0 && in.entries[i-1].value == "":
 		// This may be a password or a base64 key that slipped onto a line of its own.
 		l.report(in.name, "", "%s", notASetting(e.line))
+	case afterSQL:
+		l.report(in.name, e.key, `unknown key (the nearest is %s); if line %d continues the SQL above it, put the whole statement between """ and """`, best, e.line)
 	default:
 		l.report(in.name, e.key, "unknown key (the nearest is %s); correct or remove it", best)
 	}
