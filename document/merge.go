@@ -26,7 +26,11 @@ func Merge(stored []byte, update Change) []byte {
 
 // content returns a document's content, and whether it has any.
 func content(fields []byte) (string, bool) {
-	text := gjson.GetBytes(fields, ContentField).String()
+	value := gjson.GetBytes(fields, ContentField)
+	if value.Type == gjson.Number {
+		return value.Raw, true // String would round it to a float64
+	}
+	text := value.String()
 	return text, text != ""
 }
 
@@ -83,10 +87,13 @@ func Fold(first, second Change) (folded Change, ok bool) {
 	case hasContent && before != after:
 		return Change{Op: Add, Reference: second.Reference, Fields: second.Fields}, true
 	}
-	return Change{
-		Op:        Update,
-		Reference: second.Reference,
-		Fields:    overlay(first.Fields, second),
-		Clear:     slices.Compact(slices.Sorted(slices.Values(slices.Concat(first.Clear, second.Clear)))),
-	}, true
+	fields := overlay(first.Fields, second)
+	cleared := slices.Compact(slices.Sorted(slices.Values(slices.Concat(first.Clear, second.Clear))))
+	// No field is both set and cleared, so a sink may do the two in either order.
+	for _, m := range members(fields) {
+		if i, ok := slices.BinarySearch(cleared, m.key.Str); ok {
+			cleared = slices.Delete(cleared, i, i+1)
+		}
+	}
+	return Change{Op: Update, Reference: second.Reference, Fields: fields, Clear: cleared}, true
 }
