@@ -24,6 +24,14 @@ func collectionHelpers() map[string]any {
 	}
 }
 
+func isCollection(v any) bool {
+	switch v.(type) {
+	case []any, map[string]any:
+		return true
+	}
+	return false
+}
+
 func fromJSON(text string) (any, error) {
 	v, err := mustFromJSON(text)
 	if errors.Is(err, errNotJSON) {
@@ -46,6 +54,9 @@ func length(b *budget, v any) (int, error) {
 // index gives NULL for what is not there.
 func index(v any, path ...any) (any, error) {
 	for _, key := range path {
+		if isCollection(key) {
+			return nil, errors.New("a list or an object cannot be a key")
+		}
 		switch within := v.(type) {
 		case nil:
 		case map[string]any:

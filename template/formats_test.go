@@ -176,6 +176,7 @@ var malformed = []struct{ source, line, message string }{
 	{"#DRETITLE\n{{template \"x\"}}", "t:2:", "not defined"},
 	{"#DRETITLE {{define \"x\"}}\n{{.id}}{{end}}{{template \"x\"}}", "t:2:", "pass one"},
 	{"#DRETITLE {{define \"x\"}}\n{{template \"x\"}}{{end}}{{template \"x\"}}", "t:2:", "without end"},
+	{"#DRETITLE\n{{fail \"x\"}}", "t:2:", "fails for every row"},
 	{"#DRETITLE \xff", "t:", "UTF-8"},
 
 	{"{{.id}}\n#DRETITLE x", "t:1:", "before the first"},
@@ -232,9 +233,10 @@ func TestParseRefusesMalformedTemplates(t *testing.T) {
 func TestConditionsThatDependOnEachOtherAreAccepted(t *testing.T) {
 	source := `{`
 	for _, name := range strings.Split("abcdefghijkl", "") {
+		source += `{{if eq .title "` + name + `"}}{{fail "no"}}{{end}}{{if ne .größe "` + name + `"}}{{else}}{{fail "no"}}{{end}}`
 		source += `"` + name + `": {{if .yes}}"y"{{end}}{{if not .yes}}"n"{{end}},`
 	}
-	if got := render(t, source+"}", document.Add, product()); strings.Count(string(got.Fields), `"y"`) != 12 {
+	if got := render(t, source+`"_id": "x"}`, document.Add, product()); strings.Count(string(got.Fields), `"y"`) != 12 || got.Reference != "x" {
 		t.Errorf("got %s", got.Fields)
 	}
 }

@@ -223,7 +223,9 @@ func convert(v any, want reflect.Type) (any, error) {
 		if v == nil {
 			return map[string]any{}, nil
 		}
-		if _, ok := v.(map[string]any); !ok {
+		if _, ok := v.([]any); ok {
+			return nil, errors.New("a list is not an object")
+		} else if !isCollection(v) {
 			return nil, fmt.Errorf("%s is not an object; if it is JSON text, use fromJson on it", excerpt(textOf(v)))
 		}
 	}

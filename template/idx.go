@@ -44,7 +44,8 @@ func compileIDX(s *skeleton) (*layout, error) {
 			ended = true
 		case d.name == referenceName:
 			l.reference = &element{parts: s.parts(d.start, d.end)}
-			l.referenceStart, l.referenceEnd = d.at, d.end
+			// Spaces at the end of the line are inside the reference if a branch adds to it.
+			l.referenceStart, l.referenceEnd = d.at, len(s.text)-len(strings.TrimLeft(s.text[d.end:], " \t"))
 		case d.name == "DREFIELD":
 			m, err := d.field(s)
 			if err != nil {

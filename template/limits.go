@@ -43,7 +43,7 @@ type budget struct {
 
 // newBudget leaves room to work on columns larger than the document they go into.
 func newBudget(maxDocumentSize, rowSize int) budget {
-	largest := maxDocumentSize + elementSize*rowSize + MaxSize
+	largest := maxDocumentSize + 2*rowSize + MaxSize
 	return budget{largest: largest, work: workFactor * largest, steps: maxSteps}
 }
 

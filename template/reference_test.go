@@ -48,6 +48,8 @@ func TestRemoveNeedsOnlyTheColumnsOfTheReference(t *testing.T) {
 		{"{{$d := dict}}{{$_ := set $d \"k\" .title}}#DREREFERENCE {{.id}}\n#DRETITLE {{$d.k}}", "7"},
 		{`{"t": {{if .title}}{{.title}}{{else}}0{{end}}, "all": {{toJson .}}, "_id": {{.id}}}`, "7"},
 		{`<DOCUMENT>{{if .title}}<t>{{end}}x{{if .title}}</t>{{end}}<DREREFERENCE>{{.id}}</DREREFERENCE></DOCUMENT>`, "7"},
+		{"{{define \"n\"}}{{if gt . 5}}{{.}}{{template \"n\" sub . 1}}{{end}}{{end}}#DREREFERENCE p{{template \"n\" .id}}", "p76"},
+		{"#DREREFERENCE a{{if eq .id 1}}{{else}} {{end}}{{if .kind}}b{{end}}", "a b"},
 		{`{"t": {{.title}}}`, "7"},
 	} {
 		added, removed := render(t, c[0], document.Add, full), render(t, c[0], document.Remove, short)

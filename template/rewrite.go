@@ -24,7 +24,7 @@ type rewriter struct {
 }
 
 func (m *machine) rewrite(body []*node) (*template.Template, error) {
-	r := rewriter{m, map[string]*parse.ListNode{}, template.FuncMap{emitFunction: m.emit, rangeFunction: rangeable}}
+	r := rewriter{m, map[string]*parse.ListNode{}, template.FuncMap{emitFunction: m.emit, rangeFunction: m.rangeable}}
 	name := m.template.name
 	r.trees[name] = r.list(body)
 	root := template.New(name).Funcs(r.funcs)
@@ -182,13 +182,15 @@ func rewriteWord(word parse.Node) parse.Node {
 }
 
 // rangeable passes on what range can go over.
-func rangeable(v any) (any, error) {
+func (m *machine) rangeable(v any) (any, error) {
 	switch v := v.(type) {
 	case string:
 		if v == "" {
 			return nil, nil
 		}
 		return nil, errors.New("the value is text, not a list; use fromJson or splitList on it")
+	case map[string]any:
+		return v, m.budget.step(len(v)) // for sorting the keys, even if the loop breaks at once
 	case number:
 		return nil, errors.New("the value is a decimal, not a list")
 	}

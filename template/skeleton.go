@@ -59,9 +59,6 @@ func (s *skeleton) compile() (l *layout, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.reference != nil && len(l.reference.parts) == 0 {
-		return nil, s.errorf(l.referenceStart, "the reference is empty; give it a column, as in {{.id}}")
-	}
 	for i := range l.root.members {
 		m := &l.root.members[i]
 		if field, ok := slices.BinarySearch(s.template.fields, m.name); ok {

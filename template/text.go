@@ -1,7 +1,6 @@
 package template
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -134,9 +133,7 @@ func printf(b *budget, format string, values ...any) (string, error) {
 	p := printing{room: b.largest}
 	args := make([]any, len(values))
 	for i, v := range values {
-		if args[i] = (printed{&p, v}); isNumeric(v) && strings.Contains(format, "*") {
-			return "", errors.New("a width of * is not supported; write the width into the format")
-		}
+		args[i] = printed{&p, v}
 	}
 	text := fmt.Sprintf(format, args...)
 	if p.err == nil && strings.Count(text, "%!") > p.marks+strings.Count(format, "%%!") {

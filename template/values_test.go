@@ -27,6 +27,7 @@ func TestValuesInPipelines(t *testing.T) {
 		{`{{printf "%d|%05d|%s|%v|%x|%.1f" .long .id .id .free 255 .id}}`, "123456789012345678901234567890|00007|7|0.00|ff|7.0"},
 		{`{{printf "%.2f|%07.1f|%-5.0f|%+.1f|%d%%" .price .small .small .small .small}}`, "12345678901234567890.02|00002.5|3    |+2.5|2%"},
 		{`{{printf "%s|%d|%v|%v|%s" .none .none .tags .at "100%!"}}`, `||["a,b",null,"c"]|2024-01-01T23:30:00.5Z|100%!`},
+		{`{{printf "%d * %d" .id 2}}`, "7 * 2"},
 		{`{{add .long 1}} {{mul .small 3}} {{sub .price 0.015}} {{div .id 2}} {{divf .id 2}} {{div .small 2}} {{add .none 1}}`, "123456789012345678901234567891 7.5 12345678901234567890 3 3.5 1.25 1"},
 		{`{{round .price 2}} {{round 1.26 1 0.7}} {{ceil .small}} {{int .small}} {{max .id .small}} {{mod .id 4}}`, "12345678901234567890.02 1.2 3 2 7 3"},
 		{`{{date "2006-01-02 15:04" .at}}|{{date "15:04" .wall}}|{{.day | date "2 Jan 06"}}|{{date "2006" .none}}|{{date "15" 3600}}`, "2024-01-01 23:30|02:30|21 Mar 79||01"},
@@ -52,7 +53,7 @@ func TestValuesInPipelines(t *testing.T) {
 func TestNoHelperPrintsNil(t *testing.T) {
 	row, rendered := product(), 0
 	for name, function := range helpers() {
-		if strings.HasPrefix(name, "gen") || isOneOf(name, "bcrypt htpasswd derivePassword typeOf") {
+		if strings.HasPrefix(name, "gen") || isOneOf(name, "bcrypt htpasswd derivePassword typeOf fail") {
 			continue
 		}
 		s := signatureOf(function)
