@@ -1,0 +1,81 @@
+package fetchtask
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// A launcher reads and renders batches, and starts each flight's delivery as
+// soon as order allows.
+type launcher struct {
+	loop  *Loop
+	group *errgroup.Group
+	idle  <-chan *flight
+	out   chan<- *flight
+	index bool          // the sink is an Index
+	slots chan struct{} // one for each delivery under way
+	aloft []*flight
+}
+
+func (l *launcher) run(ctx context.Context, source Source) error {
+	for {
+		batch, err := source.Read(ctx)
+		if err != nil {
+			return err
+		}
+		if err := l.launchBatch(ctx, batch); err != nil {
+			return err
+		}
+	}
+}
+
+// launchBatch needs more than one flight only if templates inflate the rows.
+func (l *launcher) launchBatch(ctx context.Context, batch Batch) error {
+	for events := batch.Events(); ; {
+		var f *flight
+		select {
+		case f = <-l.idle:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		l.aloft = slices.DeleteFunc(l.aloft, (*flight).delivered)
+		if err := f.render(events); err != nil {
+			return err
+		}
+		if events = events[len(f.events):]; len(events) == 0 {
+			f.completes = batch
+		}
+		if err := l.launch(ctx, f); err != nil || len(events) == 0 {
+			return err
+		}
+	}
+}
+
+func (l *launcher) launch(ctx context.Context, f *flight) error {
+	f.pack(l.index)
+	for _, earlier := range l.aloft {
+		if l.index && (earlier.delivered() || !f.overlaps(earlier)) {
+			continue
+		}
+		if <-earlier.landed; earlier.err != nil {
+			return earlier.err
+		}
+	}
+	select {
+	case l.slots <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	f.landed = make(chan struct{})
+	l.aloft = append(l.aloft, f)
+	l.out <- f
+	l.group.Go(func() error {
+		f.err = f.deliver(ctx, l.loop)
+		close(f.landed)
+		<-l.slots
+		return nil // finish reports it, once the flights ahead are settled
+	})
+	return nil
+}

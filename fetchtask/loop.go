@@ -1,0 +1,86 @@
+package fetchtask
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// A Loop moves events from a source to a sink. Reading, sending and settling
+// overlap, in a fixed amount of memory. It runs one source at a time.
+type Loop struct {
+	Sink        Sink
+	DeadLetters DeadLetters
+	// Patience is how long a failing sink is tried again before Run gives up.
+	// Zero means one attempt.
+	Patience time.Duration
+	// BeforeSend, if set, is asked before every attempt. Its error ends Run.
+	BeforeSend func(context.Context) error
+	// OnRetry, if set, hears of each failed attempt that will be made again.
+	OnRetry func(error)
+	// OnDone, if set, sees events once they are delivered or set aside.
+	OnDone func([]Event)
+}
+
+// Run drains the source. After an error, whatever was not settled is still in
+// the source, and may or may not have reached the sink.
+func (l *Loop) Run(ctx context.Context, source Source) error {
+	concurrency, index := 1, false
+	if sink, ok := l.Sink.(Index); ok {
+		concurrency, index = sink.Concurrency(), true
+	}
+	// One more is being rendered, and one more settled.
+	flights := concurrency + 2
+	idle := make(chan *flight, flights)
+	for range flights {
+		idle <- new(flight)
+	}
+	launched := make(chan *flight, flights)
+
+	group, groupCtx := errgroup.WithContext(ctx)
+	var readErr error
+	group.Go(func() error {
+		// What was read before a failure is still delivered and settled.
+		defer close(launched)
+		launcher := launcher{loop: l, group: group, idle: idle, out: launched, index: index, slots: make(chan struct{}, concurrency)}
+		readErr = launcher.run(groupCtx, source)
+		return nil
+	})
+	group.Go(func() error {
+		for f := range launched {
+			if err := l.finish(ctx, f); err != nil {
+				return err
+			}
+			idle <- f
+		}
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if errors.Is(readErr, io.EOF) {
+		return nil
+	}
+	return readErr
+}
+
+// finish is the promise that nothing is lost: deliver, set aside, settle.
+func (l *Loop) finish(ctx context.Context, f *flight) error {
+	<-f.landed
+	if f.err != nil {
+		return f.err
+	}
+	if err := l.DeadLetters.Record(ctx, f.events); err != nil {
+		return err
+	}
+	if l.OnDone != nil {
+		l.OnDone(f.events)
+	}
+	if f.completes == nil {
+		return nil
+	}
+	return f.completes.Settle(ctx)
+}

@@ -1,0 +1,259 @@
+package fetchtask_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
+	"pgregory.net/rapid"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/template"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A world is a source, an index and a store of dead letters in memory. The index
+// refuses any document that holds the word "poison".
+type world struct {
+	task    *fetchtask.Task
+	batches [][]string // each event as "op id value"
+	// before runs at the start of each Apply, which fails with its error.
+	before func(call int) error
+
+	mu        sync.Mutex
+	read      int
+	calls     int
+	sent      int
+	documents map[string]string
+	letters   []string
+	settled   []int
+	recordErr error
+}
+
+func newWorld(batches ...[]string) *world {
+	return &world{
+		task:    &fetchtask.Task{Name: "T", OperationColumn: "op", Options: template.Options{ReferenceColumns: []string{"id"}, MaxDocumentSize: 16 << 20}},
+		batches: batches, documents: make(map[string]string), before: func(int) error { return nil },
+	}
+}
+
+func (w *world) run(ctx context.Context, patience time.Duration) error {
+	loop := fetchtask.Loop{Sink: w, DeadLetters: w, Patience: patience}
+	return loop.Run(ctx, w)
+}
+
+type batch struct {
+	world  *world
+	number int
+	events []fetchtask.Event
+}
+
+func (w *world) Read(context.Context) (fetchtask.Batch, error) {
+	if w.read == len(w.batches) {
+		return nil, io.EOF
+	}
+	b := &batch{world: w, number: w.read}
+	rows := &document.Rows{Columns: []string{"op", "id", "value"}}
+	for i, event := range w.batches[w.read] {
+		for cell := range strings.SplitSeq(event, " ") {
+			rows.Append(document.TextValue(cell))
+		}
+		b.events = append(b.events, fetchtask.Event{Task: w.task, Row: rows.Row(i)})
+	}
+	w.read++
+	return b, nil
+}
+
+func (b *batch) Events() []fetchtask.Event { return b.events }
+
+func (b *batch) Settle(context.Context) error {
+	b.world.settled = append(b.world.settled, b.number)
+	return nil
+}
+
+func (w *world) Concurrency() int { return 3 }
+
+func (w *world) Apply(_ context.Context, changes []document.Change) (refusals []fetchtask.Refusal, err error) {
+	w.mu.Lock()
+	call := w.calls
+	w.calls++
+	w.mu.Unlock()
+	if err := w.before(call); err != nil {
+		return nil, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sent += len(changes)
+	for i, change := range changes {
+		switch {
+		case strings.Contains(string(change.Fields), "poison"):
+			refusals = append(refusals, fetchtask.Refusal{Index: i, Reason: "poison"})
+		case change.Op == document.Remove:
+			delete(w.documents, change.Reference)
+		default:
+			_, value, _ := strings.Cut(string(change.Fields), `"value":"`)
+			w.documents[change.Reference], _, _ = strings.Cut(value, `"`)
+		}
+	}
+	return refusals, nil
+}
+
+func (w *world) Record(_ context.Context, events []fetchtask.Event) error {
+	for _, event := range events {
+		if event.Fault != "" {
+			if w.recordErr != nil {
+				return w.recordErr
+			}
+			w.letters = append(w.letters, event.Reference+": "+event.Fault)
+		}
+	}
+	return nil
+}
+
+func equal[T any](t interface{ Errorf(string, ...any) }, what string, got, want T) {
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func TestTheLastEventWinsHoweverSlowEachRequestIs(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		event := rapid.Custom(func(t *rapid.T) string {
+			return fmt.Sprintf("%s %d %s", rapid.SampledFrom([]string{"add", "U", "delete"}).Draw(t, "op"),
+				rapid.IntRange(1, 12).Draw(t, "id"), rapid.SampledFrom([]string{"a", "b", "c", "d", "poison"}).Draw(t, "value"))
+		})
+		batches := rapid.SliceOfN(rapid.SliceOfN(event, 0, 5), 1, 12).Draw(t, "batches")
+		delays := rapid.SliceOfN(rapid.IntRange(0, 9), 40, 40).Draw(t, "delays")
+		want := make(map[string]string)
+		for _, event := range slices.Concat(batches...) {
+			if cells := strings.Fields(event); cells[0] == "delete" {
+				delete(want, cells[1])
+			} else if cells[2] != "poison" {
+				want[cells[1]] = cells[2]
+			}
+		}
+		rapid.SyncTest(t, func(t *rapid.T) {
+			w := newWorld(batches...)
+			w.before = func(call int) error {
+				if call >= len(delays) {
+					return nil
+				}
+				if time.Sleep(time.Duration(delays[call]) * time.Second); delays[call] == 9 {
+					return errors.New("outage")
+				}
+				return nil
+			}
+			if err := w.run(context.Background(), time.Hour); err != nil {
+				t.Fatal(err)
+			}
+			equal(t, "documents", w.documents, want)
+			if len(w.settled) != len(batches) || !slices.IsSorted(w.settled) {
+				t.Errorf("settled %v of %d batches", w.settled, len(batches))
+			}
+		})
+	})
+}
+
+func TestRepeatedReferencesAreFolded(t *testing.T) {
+	w := newWorld([]string{"add 1 a", "update 1 b", "add 2 a", "remove 2 -", "u 1 c"})
+	if err := w.run(t.Context(), 0); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "changes sent", w.sent, 2)
+	equal(t, "documents", w.documents, map[string]string{"1": "c"})
+}
+
+func TestASinkThatIsNoIndexGetsEveryEvent(t *testing.T) {
+	w := newWorld([]string{"add 1 a", "add 1 b"}, []string{"remove 1 -"})
+	loop := fetchtask.Loop{Sink: struct{ fetchtask.Sink }{w}, DeadLetters: w}
+	if err := loop.Run(t.Context(), w); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "changes sent", w.sent, 3)
+}
+
+func TestOnlyTheFaultyEventOfAFoldedChangeIsSetAside(t *testing.T) {
+	w := newWorld([]string{"add 1 good", "add 1 poison", "upsert 2 a", "add 3 c"})
+	if err := w.run(t.Context(), 0); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "documents", w.documents, map[string]string{"1": "good", "3": "c"})
+	equal(t, "dead letters", w.letters, []string{
+		"1: refused by the sink: poison",
+		`2: column "op" holds "upsert", which is none of add, insert, create, i, c, update, u, remove, delete and d`,
+	})
+}
+
+func TestNothingIsSettledAfterABatchThatFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld([]string{"add 1 a"}, []string{"add 1 b"}, []string{"add 1 c"})
+		outage := errors.New("outage")
+		w.before = func(call int) error {
+			if call > 0 {
+				return outage
+			}
+			return nil
+		}
+		if err := w.run(t.Context(), time.Minute); !errors.Is(err, outage) {
+			t.Fatalf("got %v", err)
+		}
+		equal(t, "settled", w.settled, []int{0})
+		equal(t, "dead letters", w.letters, nil)
+		if w.calls < 10 || w.calls > 100 {
+			t.Errorf("%d attempts in a minute", w.calls)
+		}
+	})
+}
+
+func TestAnEventStaysIfItsDeadLetterCannotBeStored(t *testing.T) {
+	w := newWorld([]string{"add 1 a"}, []string{"add 2 poison"}, []string{"add 3 a"})
+	w.recordErr = errors.New("disk full")
+	if err := w.run(t.Context(), 0); !errors.Is(err, w.recordErr) {
+		t.Fatalf("got %v", err)
+	}
+	equal(t, "settled", w.settled, []int{0})
+}
+
+func TestNothingIsSentWithoutLeave(t *testing.T) {
+	w := newWorld([]string{"add 1 a"})
+	lost := errors.New("lock lost")
+	loop := fetchtask.Loop{Sink: w, DeadLetters: w, Patience: time.Hour, BeforeSend: func(context.Context) error { return lost }}
+	if err := loop.Run(t.Context(), w); !errors.Is(err, lost) {
+		t.Fatalf("got %v", err)
+	}
+	equal(t, "calls", w.calls, 0)
+}
+
+func TestInflatedBatchesAreSentInPartsAndSettledOnce(t *testing.T) {
+	w := newWorld([]string{"add 1 a", "add 2 b", "add 3 c", "add 4 d", "add 5 e"})
+	var err error
+	if w.task.Template, err = template.Parse("t", `{"value":"{{.value}}","pad":"{{repeat 5000000 "x"}}"}`); err != nil {
+		t.Fatal(err)
+	}
+	if err := w.run(t.Context(), 0); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "calls", w.calls, 3)
+	equal(t, "documents", len(w.documents), 5)
+	equal(t, "settled", w.settled, []int{0})
+}
+
+func TestAMisspeltColumnSetsNothingAside(t *testing.T) {
+	w := newWorld([]string{"add 1 a"})
+	w.task.OperationColumn = "Op"
+	if _, ok := errors.AsType[*fetchtask.TaskError](w.run(t.Context(), 0)); !ok {
+		t.Error("want a TaskError")
+	}
+	equal(t, "calls, letters and settled batches", w.calls+len(w.letters)+len(w.settled), 0)
+}

@@ -1,0 +1,107 @@
+package fetchtask
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/template"
+)
+
+// A Task turns rows into changes. It serves one goroutine at a time.
+type Task struct {
+	Name string
+	// Op applies to every row, unless OperationColumn is set.
+	Op              document.Op
+	OperationColumn string
+	// Template is nil for the row as JSON.
+	Template *template.Template
+	// Options' Columns and RemoveOnly are filled in by Bind.
+	Options template.Options
+
+	renderer  *template.Renderer
+	operation int
+}
+
+// A TaskError is a fault in a task's settings. It would strike every row, so no
+// event is set aside for it.
+type TaskError struct {
+	Task    string
+	Setting string
+	Err     error
+}
+
+func (e *TaskError) Error() string { return fmt.Sprintf("[%s] %s: %v", e.Task, e.Setting, e.Err) }
+func (e *TaskError) Unwrap() error { return e.Err }
+
+// OnlyRemoves reports whether every event of the task is a remove.
+func (t *Task) OnlyRemoves() bool { return t.OperationColumn == "" && t.Op == document.Remove }
+
+// ReferenceColumns returns the columns that the references are made from.
+func (t *Task) ReferenceColumns() []string {
+	if t.Template != nil && t.Template.HasReference() {
+		return t.Template.ReferenceColumns()
+	}
+	return t.Options.ReferenceColumns
+}
+
+// Bind prepares the task for rows with these columns. Its error is a *TaskError.
+func (t *Task) Bind(columns []string) error {
+	if t.renderer != nil && slices.Equal(columns, t.Options.Columns) {
+		return nil
+	}
+	t.renderer = nil
+	t.Options.Columns = slices.Clone(columns)
+	t.Options.RemoveOnly = t.OnlyRemoves()
+	if t.OperationColumn != "" {
+		if err := t.Require("OperationColumn", columns, t.OperationColumn); err != nil {
+			return err
+		}
+		t.operation = slices.Index(columns, t.OperationColumn)
+	}
+	if t.Template == nil || !t.Template.HasReference() {
+		if err := t.Require("ReferenceColumns", columns, t.Options.ReferenceColumns...); err != nil {
+			return err
+		}
+	}
+	renderer, err := template.New(t.Template, t.Options)
+	if err != nil {
+		return &TaskError{t.Name, "Template", err}
+	}
+	t.renderer = renderer
+	return nil
+}
+
+// Require returns a *TaskError unless columns has all that a setting names.
+func (t *Task) Require(setting string, columns []string, names ...string) error {
+	for _, name := range names {
+		if !slices.Contains(columns, name) {
+			return &TaskError{t.Name, setting, fmt.Errorf("column %q is not in the result of SQL (found %s); %s is case-sensitive",
+				name, strings.Join(columns, ", "), setting)}
+		}
+	}
+	return nil
+}
+
+// Render appends the change for a row of the bound columns to buf. An error is
+// a fault of that row alone; the change then has its reference, if it can be had.
+func (t *Task) Render(buf []byte, row document.Row) (document.Change, []byte, error) {
+	if t.OperationColumn == "" {
+		return t.renderer.Render(buf, t.Op, row)
+	}
+	word := row.Value(t.operation).Data
+	op, known := operations[strings.ToLower(strings.TrimSpace(string(word)))]
+	if !known {
+		change, buf, _ := t.renderer.Render(buf, document.Remove, row)
+		return change, buf, fmt.Errorf("column %q holds %.40q, which is none of add, insert, create, i, c, update, u, remove, delete and d",
+			t.OperationColumn, word)
+	}
+	return t.renderer.Render(buf, op, row)
+}
+
+var operations = map[string]document.Op{
+	"add": document.Add, "insert": document.Add, "create": document.Add, "i": document.Add, "c": document.Add,
+	"update": document.Update, "u": document.Update,
+	"remove": document.Remove, "delete": document.Remove, "d": document.Remove,
+}
