@@ -1,0 +1,93 @@
+package eventtable
+
+import (
+	"context"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/fetchtask"
+)
+
+// A batch is consecutive events of a stage, from at most one page of each table.
+type batch struct {
+	pass   *Pass
+	events []fetchtask.Event
+	claims []claim
+	spent  *page // whose last row is here
+}
+
+// A claim is the right to delete one key, because all of its rows are in this
+// batch or in earlier ones.
+type claim struct {
+	stream *stream
+	key    document.Row
+	event  *fetchtask.Event // the key's last row
+	at     int64            // that event's position in the pass
+	standing
+	hold hold
+}
+
+func (b *batch) Events() []fetchtask.Event { return b.events }
+
+// nextBatch returns a batch without events at the end of the stage.
+func (p *Pass) nextBatch(ctx context.Context, stage []*stream) (*batch, error) {
+	var live []*stream
+	size := 0
+	for _, s := range stage {
+		if err := s.fill(ctx, &p.pages); err != nil {
+			return nil, err
+		}
+		if s.page != nil {
+			live, size = append(live, s), size+s.page.Keys.Len()-s.row
+		}
+	}
+	// Claims point into events, which therefore never grows.
+	b := &batch{pass: p, events: make([]fetchtask.Event, 0, size), claims: make([]claim, 0, size)}
+	for len(live) > 0 && b.spent == nil {
+		s, err := earliest(live)
+		if err == nil {
+			err = b.take(s)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// take moves a stream's next row into the batch.
+func (b *batch) take(s *stream) (err error) {
+	b.events = append(b.events, fetchtask.Event{Task: s.Task, Row: s.page.Rows.Row(s.row)})
+	c := claim{stream: s, key: s.page.Keys.Row(s.row), event: &b.events[len(b.events)-1], at: b.pass.position}
+	last := true
+	if s.census != nil {
+		c.standing, last, err = s.census.take(s.plan.plain)
+		c.hold = s.plan.judge(c.standing)
+	} else {
+		c.standing = standing{rows: 1, victims: tally{rows: 1}}
+		if len(s.page.Hashes) > 0 {
+			c.victims.sum = s.page.Hashes[s.row]
+		}
+	}
+	if last {
+		b.claims = append(b.claims, c)
+	}
+	b.pass.position++
+	if s.row++; s.row == s.page.Keys.Len() {
+		b.spent, s.page = s.page, nil
+	}
+	return err
+}
+
+// judge holds a key whose delete would not touch the rows that were read.
+func (p *plan) judge(s standing) hold {
+	switch {
+	case p.victims == nil:
+		return none
+	case s.victims.rows == 0:
+		return missed
+	case s.victims.rows > s.rows && !p.collapses && !p.delete.Update:
+		return broader
+	default:
+		return none
+	}
+}

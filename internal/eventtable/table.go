@@ -1,0 +1,118 @@
+// Package eventtable is the SQL source: it reads a task's query, and deletes
+// exactly the events that it read once they are delivered.
+//
+// A Pass reads some tables in one snapshot, as fast as the database gives them,
+// into a spool, so that no lock is held while the sink works. Each key is then
+// claimed at its last row, and a guarded delete settles the claims that are
+// still true. docs/guarantees.md gives the reasoning.
+package eventtable
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/database"
+	"github.com/tablefeed/tablefeed/internal/statement"
+)
+
+// Settings are those of a fetch task that concern its table.
+type Settings struct {
+	SQL, DeleteEventSql string
+	PrimaryKeys         []string
+	OrderColumn         string
+	BatchSize           int
+	BatchBytes          int
+}
+
+// A Table is one task's events. It is in at most one Pass at a time.
+type Table struct {
+	Task *fetchtask.Task
+
+	db       *database.DB
+	settings Settings
+	query    *statement.Query
+	delete   *statement.Delete
+
+	spoolLimit int64
+	suspects   suspects
+}
+
+// New checks the statements as text, without connecting. Its error joins one
+// *fetchtask.TaskError for each problem.
+func New(db *database.DB, task *fetchtask.Task, settings Settings) (*Table, error) {
+	t := &Table{Task: task, db: db, settings: settings, spoolLimit: firstSpoolLimit(db.Dialect)}
+	var queryErr, deleteErr error
+	if t.query, queryErr = statement.ParseQuery(db.Dialect, settings.SQL); queryErr != nil {
+		queryErr = t.wrong("SQL", queryErr)
+	}
+	if t.delete, deleteErr = statement.ParseDelete(db.Dialect, settings.DeleteEventSql); deleteErr != nil {
+		deleteErr = t.wrong("DeleteEventSql", deleteErr)
+	}
+	if err := errors.Join(queryErr, deleteErr); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Waiting reports whether the query returns anything.
+func (t *Table) Waiting(ctx context.Context) (bool, error) {
+	return alone(ctx, t, t.waiting)
+}
+
+func (t *Table) waiting(ctx context.Context, q database.Querier) (bool, error) {
+	n, err := t.count(ctx, q, "SELECT 1 FROM ("+t.query.Unordered+") AS q LIMIT 1")
+	return n > 0, err
+}
+
+// Backlog counts the rows that the query returns.
+func (t *Table) Backlog(ctx context.Context) (int64, error) {
+	return alone(ctx, t, func(ctx context.Context, q database.Querier) (int64, error) {
+		return t.count(ctx, q, "SELECT count(*) FROM ("+t.query.Unordered+") AS q")
+	})
+}
+
+// count returns the number in a query's only row, or zero if it has none.
+func (t *Table) count(ctx context.Context, q database.Querier, query string) (n int64, err error) {
+	rows, err := q.QueryContext(ctx, query)
+	if err != nil {
+		return 0, t.blame("SQL", err)
+	}
+	defer rows.Close()
+	if rows.Next() {
+		err = rows.Scan(&n)
+	}
+	return n, t.blame("SQL", errors.Join(err, rows.Err()))
+}
+
+// alone runs read in a read-only transaction of its own.
+func alone[T any](ctx context.Context, t *Table, read func(context.Context, database.Querier) (T, error)) (result T, err error) {
+	tx, err := t.db.BeginRead(ctx)
+	if err != nil {
+		return result, t.blame("SQL", err)
+	}
+	defer tx.Rollback()
+	return read(ctx, tx)
+}
+
+// wrong returns a fault in one of the task's settings.
+func (t *Table) wrong(setting string, err error) error {
+	return &fetchtask.TaskError{Task: t.Task.Name, Setting: setting, Err: err}
+}
+
+// blame attributes an error from running a setting's statement: to the setting,
+// to the connection string, or to an outage. It passes nil through.
+func (t *Table) blame(setting string, err error) error {
+	if err == nil {
+		return nil
+	}
+	switch database.Classify(err) {
+	case database.Rejected:
+		return t.wrong(setting, fmt.Errorf("the database rejects it: %w; correct the statement, or grant what it needs", err))
+	case database.Denied:
+		return t.wrong("ConnectionString", fmt.Errorf("%s: %w; check the user, the password and the database's name", t.db.Target, err))
+	default:
+		return fmt.Errorf("database %s: %w", t.db.Target, err)
+	}
+}
