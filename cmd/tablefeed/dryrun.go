@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/tablefeed/tablefeed/connector"
+	"github.com/tablefeed/tablefeed/document"
+)
+
+func (a *app) dryRun(ctx context.Context, c *connector.Connector, options connector.DryRunOptions) error {
+	if options.Limit < 0 {
+		return usagef("--limit must not be negative")
+	}
+	totals, err := c.DryRun(ctx, options, &viewer{app: a})
+	switch {
+	case err != nil:
+		return err
+	case totals.SetAside > 0:
+		return fmt.Errorf("%s would be set aside", plural(totals.SetAside, "event"))
+	case totals.Delivered == 0 && options.Reference != "":
+		return fmt.Errorf("no waiting event has the reference %q", options.Reference)
+	}
+	fmt.Fprintf(a.terminal, "Dry run: %s shown, nothing sent and nothing deleted.\n", plural(totals.Delivered, "event"))
+	return nil
+}
+
+// A viewer prints a dry run.
+type viewer struct {
+	*app
+	mu sync.Mutex
+}
+
+type dryRunLine struct {
+	Task       string          `json:"task"`
+	Op         string          `json:"op,omitempty"`
+	Reference  string          `json:"reference,omitempty"`
+	Fields     json.RawMessage `json:"fields,omitempty"`
+	Clear      []string        `json:"clear,omitempty"`
+	DeadLetter string          `json:"dead_letter,omitempty"`
+	Delete     string          `json:"delete,omitempty"`
+	Values     []string        `json:"values,omitempty"`
+}
+
+func (v *viewer) show(line dryRunLine, text string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.json {
+		_ = v.printJSON(line)
+	} else {
+		fmt.Fprintln(v.stdout, printable("["+line.Task+"] "+text))
+	}
+}
+
+func (v *viewer) Change(task string, change document.Change) {
+	text := strings.TrimSpace(fmt.Sprintf("%s %q %s", change.Op, change.Reference, change.Fields))
+	if len(change.Clear) > 0 {
+		text += " clearing " + strings.Join(change.Clear, ", ")
+	}
+	v.show(dryRunLine{Task: task, Op: change.Op.String(), Reference: change.Reference, Fields: change.Fields, Clear: change.Clear}, text)
+}
+
+func (v *viewer) DeadLetter(task, reference, reason string) {
+	v.show(dryRunLine{Task: task, Reference: reference, DeadLetter: reason}, fmt.Sprintf("would set aside %q: %s", reference, reason))
+}
+
+func (v *viewer) Delete(task, sql string, values []string) {
+	text := "would run " + sql
+	if len(values) > 0 {
+		text += fmt.Sprintf(" with %q", values)
+	}
+	v.show(dryRunLine{Task: task, Delete: sql, Values: values}, text)
+}

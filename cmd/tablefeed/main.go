@@ -1,0 +1,124 @@
+// Command tablefeed keeps search indexes in step with a SQL database.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tablefeed/tablefeed/connector"
+)
+
+const (
+	exitUndelivered = 1
+	exitUsage       = 2
+)
+
+// An exitStatus ends the program after a command has said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// An app is what the commands share.
+type app struct {
+	configPath string
+	json       bool
+	stdout     io.Writer
+	terminal   *terminal
+	log        *slog.Logger
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once, which loses nothing either.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, terminal: newTerminal(stderr)}
+	a.log = slog.New(slog.NewTextHandler(a.terminal, nil))
+	started := false
+	root := &cobra.Command{
+		Use:   "tablefeed",
+		Short: "Keep search indexes in step with PostgreSQL, MySQL and SQLite",
+		Long: `tablefeed reads events from database tables, renders them as documents, delivers
+them to a sink, and deletes exactly the events that were delivered.
+
+Start with "tablefeed demo". Exit status: 0 done, 1 something was not delivered,
+2 wrong usage or configuration.`,
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateFlagGroups()
+			started = err == nil
+			return err
+		},
+	}
+	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "connector.ini", "read the configuration from `FILE`")
+	root.AddCommand(a.demoCommand(), a.runCommand(), a.checkCommand(), a.searchCommand(), a.statusCommand(), a.deadLettersCommand(), a.versionCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	for line := range strings.Lines(strings.TrimSpace(err.Error())) {
+		fmt.Fprintln(stderr, "tablefeed:", printable(strings.TrimRight(line, "\n")))
+	}
+	if !started {
+		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+	}
+	if !started || connector.IsUsage(err) {
+		return exitUsage
+	}
+	return exitUndelivered
+}
+
+func usagef(format string, args ...any) error {
+	return &connector.UsageError{Err: fmt.Errorf(format, args...)}
+}
+
+// withConnector makes a command's body out of work on the loaded configuration.
+func (a *app) withConnector(work func(ctx context.Context, c *connector.Connector, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := connector.Load(a.configPath, a.log)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return work(cmd.Context(), c, args)
+	}
+}
+
+func (a *app) addJSONFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print one JSON object a line")
+}
+
+func (a *app) addTaskFlag(cmd *cobra.Command, into *string, usage string) {
+	cmd.Flags().StringVar(into, "task", "", usage)
+	_ = cmd.RegisterFlagCompletionFunc("task", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		return connector.TaskNames(a.configPath), cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+func (a *app) printJSON(object any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(object)
+}

@@ -1,0 +1,117 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/tablefeed/tablefeed/internal/eventtable"
+	"github.com/tablefeed/tablefeed/internal/schedule"
+)
+
+var errInterrupted = errors.New("interrupted; the remaining events stay in the table")
+
+// A job is work that comes due again and again.
+type job struct {
+	log       *slog.Logger
+	schedules []schedule.Schedule
+	// step does some of the work. Until it is done, the job stays due.
+	step func(context.Context) (done bool, err error)
+	// background jobs alone do not keep an agenda running.
+	background bool
+	// progressed is when a step last got something done, even if it then failed.
+	progressed time.Time
+
+	due    time.Time
+	outage *outage
+	ended  bool
+	err    error // of the latest step
+}
+
+// An agenda runs jobs one at a time, in their order, so that none overlap.
+type agenda struct {
+	jobs []*job
+	// once makes every job due now, and ends it when it is done or gives up.
+	once bool
+	// stepped is called after each round of due jobs.
+	stepped func(context.Context)
+}
+
+// run returns when stop is done or every job has ended. Steps get the context work.
+func (a *agenda) run(stop, work context.Context) {
+	now := time.Now()
+	for _, j := range a.jobs {
+		if j.outage, j.due = newOutage(), now; !a.once {
+			j.due = j.earliest(schedule.Schedule.First, now)
+		}
+	}
+	for stop.Err() == nil {
+		for _, j := range a.jobs {
+			if !j.ended && !j.due.After(time.Now()) && stop.Err() == nil {
+				a.step(stop, work, j)
+			}
+		}
+		a.stepped(work)
+		open := slices.DeleteFunc(slices.Clone(a.jobs), func(j *job) bool { return j.ended })
+		if !slices.ContainsFunc(open, func(j *job) bool { return a.once || !j.background }) {
+			return
+		}
+		next := slices.MinFunc(open, func(a, b *job) int { return a.due.Compare(b.due) })
+		// A cron time is on the wall clock, which may be set while we sleep.
+		sleep(stop, min(time.Until(next.due), time.Minute))
+	}
+}
+
+func (j *job) earliest(when func(schedule.Schedule, time.Time) time.Time, now time.Time) time.Time {
+	times := make([]time.Time, len(j.schedules))
+	for i, s := range j.schedules {
+		times[i] = when(s, now)
+	}
+	return slices.MinFunc(times, time.Time.Compare)
+}
+
+func (a *agenda) step(stop, work context.Context, j *job) {
+	began := time.Now()
+	done, err := j.step(work)
+	if stop.Err() != nil {
+		if a.once && !done {
+			j.err = errInterrupted
+		}
+		return
+	}
+	if j.err = err; err != nil {
+		a.failed(j, began)
+		return
+	}
+	if j.outage.reported {
+		j.log.Info("working again")
+	}
+	if j.outage.reported || j.outage.active() {
+		j.outage = newOutage()
+	}
+	if done {
+		j.due, j.ended = j.earliest(schedule.Schedule.Next, began), a.once
+	}
+}
+
+func (a *agenda) failed(j *job, began time.Time) {
+	if j.progressed.After(began) {
+		j.outage, began = newOutage(), j.progressed
+	}
+	j.due = time.Now().Add(j.outage.fail(began))
+	hopeless := errors.Is(j.err, eventtable.ErrNoProgress) || errors.Is(j.err, errAfterStopped)
+	switch {
+	case a.once && (hopeless || IsUsage(j.err) || j.outage.lasted(giveUpAfter)):
+		j.ended = true
+	case hopeless:
+		j.ended = true
+		j.log.Error("stopped until the next start; its events stay in the table", "error", j.err)
+	case errors.Is(j.err, errStandby):
+		j.due = time.Now().Add(standbyPoll)
+	case j.background && errors.Is(j.err, errNotLeading): // the tasks report it
+	default:
+		j.outage.report(j.log, "failing; its events stay in the table, and it will try again", j.err)
+	}
+}

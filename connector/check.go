@@ -1,0 +1,101 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/database"
+)
+
+// A Report is everything that Check found.
+type Report struct {
+	Tasks    int // that could be loaded
+	Problems []error
+	Warnings []error
+}
+
+// Check tests the configuration, the templates, the statements and every
+// connection. It changes nothing.
+func Check(ctx context.Context, path string, log *slog.Logger) Report {
+	c, problems := load(path, log)
+	defer c.Close()
+	found := inspect(ctx, c.tasks)
+	report := Report{Tasks: len(c.tasks), Problems: slices.Concat(problems, found.problems, found.outages), Warnings: c.referenceWarnings()}
+	for _, t := range c.tasks {
+		report.Warnings = append(report.Warnings, t.facts.Warnings...)
+	}
+	for _, sink := range c.destinations(c.tasks) {
+		report.Problems = append(report.Problems, flatten(sink.check(ctx))...)
+	}
+	if len(problems) == 0 {
+		report.Problems = append(report.Problems, flatten(c.checkState(ctx))...)
+	}
+	return report
+}
+
+func (c *Connector) checkState(ctx context.Context) error {
+	if c.config.Connector.StateConnectionString == "" {
+		_, err := c.existingState(ctx)
+		return err
+	}
+	// Opening the store would create its tables.
+	db, err := c.connect(c.stateTarget, stateOptions)
+	if err == nil && c.stateTarget.Dialect != database.SQLite {
+		err = db.PingContext(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("[Connector] StateConnectionString: %s: %w", c.stateTarget, err)
+	}
+	return nil
+}
+
+func (c *Connector) destinations(tasks []*task) (list []*destination) {
+	for _, t := range tasks {
+		if !slices.Contains(list, t.sink) {
+			list = append(list, t.sink)
+		}
+	}
+	return list
+}
+
+// An inspection is what the databases say of some tasks.
+type inspection struct {
+	problems []error // in the settings
+	outages  []error // which may pass
+}
+
+// err is for commands that do not wait for an outage to pass.
+func (i inspection) err() error {
+	if err := errors.Join(slices.Concat(i.problems, i.outages)...); err != nil {
+		return &UsageError{err}
+	}
+	return nil
+}
+
+// inspect checks each task against its database, and notes the facts on it. A
+// connection that fails is reported once.
+func inspect(ctx context.Context, tasks []*task) (found inspection) {
+	unusable := make(map[database.Target]bool)
+	for _, t := range tasks {
+		if unusable[t.db.Target] {
+			continue
+		}
+		var err error
+		t.facts, err = t.table.Check(ctx)
+		for _, err := range flatten(err) {
+			if setting, ok := errors.AsType[*fetchtask.TaskError](err); ok {
+				found.problems = append(found.problems, err)
+				unusable[t.db.Target] = setting.Setting == "ConnectionString"
+			} else {
+				found.outages = append(found.outages, fmt.Errorf("[%s] ConnectionString: %w; check the host and the port, and that the server is running", t.Name, err))
+				unusable[t.db.Target] = true
+			}
+		}
+	}
+	found.problems = append(found.problems, sharedRowClashes(tasks)...)
+	return found
+}

@@ -1,0 +1,161 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/tablefeed/tablefeed/internal/state"
+)
+
+// A DeadLetter is an event that was set aside.
+type DeadLetter = state.Letter
+
+// A Selection chooses dead letters. The zero value means all.
+type Selection struct {
+	IDs  []int64
+	Task string
+}
+
+func (s Selection) filter() state.Filter {
+	f := state.Filter{IDs: s.IDs}
+	if s.Task != "" {
+		f.Tasks = []string{s.Task}
+	}
+	return f
+}
+
+// DeadLetters yields the selected letters in the order in which they were set
+// aside. An ID that names none is an error.
+func (c *Connector) DeadLetters(ctx context.Context, selection Selection) iter.Seq2[DeadLetter, error] {
+	return func(yield func(DeadLetter, error) bool) {
+		store, err := c.existingState(ctx)
+		if err != nil {
+			yield(DeadLetter{}, err)
+			return
+		}
+		seen := make(map[int64]bool)
+		if store != nil {
+			for letter, err := range store.Letters(ctx, selection.filter()) {
+				if !yield(letter, err) || err != nil {
+					return
+				}
+				if len(selection.IDs) > 0 {
+					seen[letter.ID] = true
+				}
+			}
+		}
+		if at := slices.IndexFunc(selection.IDs, func(id int64) bool { return !seen[id] }); at >= 0 {
+			yield(DeadLetter{}, usagef("there is no dead letter %d; see tablefeed dead-letters list", selection.IDs[at]))
+		}
+	}
+}
+
+// DropDeadLetters deletes the selected letters for good, and counts them.
+func (c *Connector) DropDeadLetters(ctx context.Context, selection Selection) (int, error) {
+	found, err := c.survey(ctx, selection)
+	if err != nil || found.retriable+found.superseded == 0 {
+		return 0, err
+	}
+	return c.stateStore.Drop(ctx, selection.filter())
+}
+
+// Retried counts what became of dead letters.
+type Retried struct {
+	Delivered  int `json:"delivered"`
+	Refused    int `json:"refused"`
+	Superseded int `json:"superseded"`
+}
+
+// RetryDeadLetters delivers the selected letters with the current templates. It
+// leaves that to each group's writer, and becomes the writer where there is none.
+func (c *Connector) RetryDeadLetters(ctx context.Context, selection Selection) (Retried, error) {
+	before, err := c.survey(ctx, selection)
+	if err != nil || before.retriable == 0 {
+		return Retried{Superseded: before.superseded}, err
+	}
+	var tasks []*task
+	for _, name := range before.tasks {
+		named, err := c.selectTasks(name)
+		if err != nil {
+			return Retried{}, fmt.Errorf("%w; put the task back to retry its dead letters, or choose others", err)
+		}
+		tasks = append(tasks, named...)
+	}
+	if err := inspect(ctx, c.tasks).err(); err != nil {
+		return Retried{}, err
+	}
+	if _, err := c.stateStore.Request(ctx, selection.filter()); err != nil {
+		return Retried{}, err
+	}
+	for _, g := range c.groups {
+		if w := newWriter(c, g, tasks, RunOptions{Once: true}); w != nil {
+			if err := w.retryOrWait(ctx); err != nil {
+				return Retried{}, fmt.Errorf("%w; the retry stays requested, and tablefeed run will carry it out", err)
+			}
+		}
+	}
+
+	var after survey
+	for letter, err := range c.stateStore.Letters(ctx, selection.filter()) {
+		if err != nil {
+			return Retried{}, err
+		}
+		if letter.ID <= before.newest {
+			after.add(letter)
+		}
+	}
+	gone := before.retriable + before.superseded - after.retriable - after.superseded
+	return Retried{Delivered: gone, Refused: after.retriable, Superseded: after.superseded}, nil
+}
+
+// retryOrWait returns once none of the group's letters is requested any more.
+func (w *writer) retryOrWait(ctx context.Context) error {
+	j := w.newRetryJob()
+	retry, waitingFor := j.step, int64(0)
+	w.standingBy = true // the usual case here, and not worth a log line
+	j.step = func(ctx context.Context) (bool, error) {
+		done, err := retry(ctx)
+		if !errors.Is(err, errStandby) {
+			return done, err
+		}
+		for letter, err := range w.connector.stateStore.Letters(ctx, w.requested()) {
+			if letter.ID != waitingFor {
+				waitingFor, j.progressed = letter.ID, time.Now()
+			}
+			return false, errors.Join(err, fmt.Errorf("%w, and has not got to the retry", errStandby))
+		}
+		return true, nil
+	}
+	w.follow(ctx, []*job{j})
+	return j.err
+}
+
+// A survey sums up some letters.
+type survey struct {
+	retriable, superseded int
+	newest                int64
+	tasks                 []string // of the retriable ones
+}
+
+func (s *survey) add(letter DeadLetter) {
+	s.newest = max(s.newest, letter.ID)
+	if letter.Status == state.Superseded {
+		s.superseded++
+	} else if s.retriable++; !slices.Contains(s.tasks, letter.Task) {
+		s.tasks = append(s.tasks, letter.Task)
+	}
+}
+
+func (c *Connector) survey(ctx context.Context, selection Selection) (s survey, err error) {
+	for letter, err := range c.DeadLetters(ctx, selection) {
+		if err != nil {
+			return s, err
+		}
+		s.add(letter)
+	}
+	return s, nil
+}

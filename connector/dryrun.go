@@ -1,0 +1,104 @@
+package connector
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/database"
+)
+
+// DryRunOptions choose what DryRun shows.
+type DryRunOptions struct {
+	Task string
+	// Limit is the most events of each task; zero means all.
+	Limit int
+	// Reference, if set, selects the events of one document, however many.
+	Reference string
+}
+
+// A Viewer is told what a run would do. Its methods may be called at the same time.
+type Viewer interface {
+	Change(task string, change document.Change)
+	DeadLetter(task, reference, reason string)
+	Delete(task, sql string, values []string)
+}
+
+// DryRun runs the tasks with the viewer in place of the sink, the dead letters
+// and the delete. It reads in read-only transactions and writes nothing.
+func (c *Connector) DryRun(ctx context.Context, options DryRunOptions, viewer Viewer) (Totals, error) {
+	tasks, err := c.selectTasks(options.Task)
+	if err != nil {
+		return Totals{}, err
+	}
+	if err := inspect(ctx, tasks).err(); err != nil {
+		return Totals{}, err
+	}
+	if options.Reference != "" {
+		options.Limit = 0
+	}
+	var totals Totals
+	for _, t := range tasks {
+		r := &rehearsal{task: t.Name, reference: options.Reference, viewer: viewer}
+		err := r.run(ctx, t, options.Limit)
+		if totals.add(r.totals); err != nil {
+			return totals, err
+		}
+	}
+	return totals, nil
+}
+
+// A rehearsal is the ends of one task's loop in a dry run.
+type rehearsal struct {
+	task, reference string
+	viewer          Viewer
+	totals          Totals
+}
+
+func (r *rehearsal) run(ctx context.Context, t *task, limit int) error {
+	preview, err := t.table.Preview(ctx, limit)
+	if err != nil {
+		return err
+	}
+	defer preview.Close()
+	preview.Selects = func(event fetchtask.Event) bool { return r.selects(event.Reference) }
+	preview.OnDelete = r.delete
+	loop := fetchtask.Loop{Sink: r, DeadLetters: r}
+	return loop.Run(ctx, preview)
+}
+
+func (r *rehearsal) delete(statement database.Statement) {
+	values := make([]string, len(statement.Args))
+	for i, arg := range statement.Args {
+		if binary, ok := arg.([]byte); ok {
+			arg = fmt.Sprintf("%#x", binary)
+		}
+		values[i] = fmt.Sprint(arg)
+	}
+	r.viewer.Delete(r.task, statement.SQL, values)
+}
+
+func (r *rehearsal) selects(reference string) bool {
+	return r.reference == "" || r.reference == reference
+}
+
+func (r *rehearsal) Apply(_ context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
+	for _, change := range changes {
+		if r.selects(change.Reference) {
+			r.totals.Delivered++
+			r.viewer.Change(r.task, change)
+		}
+	}
+	return nil, nil
+}
+
+func (r *rehearsal) Record(_ context.Context, events []fetchtask.Event) error {
+	for _, event := range events {
+		if event.Fault != "" && r.selects(event.Reference) {
+			r.totals.SetAside++
+			r.viewer.DeadLetter(r.task, event.Reference, event.Fault)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/eventtable"
+)
+
+// heldPasses is how many more passes a run makes for events that stayed behind.
+const heldPasses = 4
+
+var errAfterStopped = errors.New("a task that must go first has stopped")
+
+// A feed is the job of draining one unit.
+type feed struct {
+	job
+	writer *writer
+	unit   unit
+	before []unit // of an earlier kind, and so drained first
+
+	run      *run // nil between runs
+	warnHeld rate.Sometimes
+}
+
+// A run is the passes that drain a unit once.
+type run struct {
+	began    time.Time
+	totals   Totals
+	previous int64 // events of the latest complete pass
+	held     int   // passes that left events behind
+}
+
+func newFeed(w *writer, u unit, earlier []unit) *feed {
+	f := &feed{writer: w, unit: u, warnHeld: rate.Sometimes{Interval: repeatWarning}}
+	f.before = slices.DeleteFunc(slices.Clone(earlier), func(other unit) bool { return other.kind() == u.kind() })
+	f.job = job{log: w.connector.log.With("task", u.name()), step: f.advance}
+	for _, t := range u {
+		f.schedules = append(f.schedules, t.Schedule)
+	}
+	return f
+}
+
+// failure names the task, unless the error already does.
+func (f *feed) failure() error {
+	if IsUsage(f.err) {
+		return f.err
+	}
+	return fmt.Errorf("[%s] %w", f.unit.name(), f.err)
+}
+
+// advance makes one pass, and reports whether that ends the run.
+func (f *feed) advance(ctx context.Context) (done bool, err error) {
+	w := f.writer
+	if err := w.lead(ctx); err != nil {
+		return false, err
+	}
+	if f.run == nil {
+		f.run = &run{began: time.Now()}
+	}
+	done, err = f.passIfWaiting(ctx)
+	w.progress.note(f.unit, f.run.began, done, err)
+	if done {
+		w.doubts.drained(f.unit)
+	}
+	if done || err != nil || isClosed(w.stop) {
+		if totals := f.run.totals; totals != (Totals{}) {
+			f.log.Info("run ended", "delivered", totals.Delivered, "dead_letters", totals.SetAside, "took", time.Since(f.run.began).Round(time.Millisecond))
+		}
+		f.run = nil
+	}
+	return done, err
+}
+
+func (f *feed) passIfWaiting(ctx context.Context) (done bool, err error) {
+	for _, t := range f.unit {
+		waiting, err := t.table.Waiting(ctx)
+		if err != nil {
+			return false, err
+		}
+		if waiting {
+			return f.pass(ctx)
+		}
+	}
+	return true, nil
+}
+
+// blocked returns an error while a feed that must go first is failing.
+func (f *feed) blocked() error {
+	for _, other := range f.writer.feeds {
+		switch {
+		case other.unit.kind() >= f.unit.kind() || other.err == nil:
+		case other.ended:
+			return fmt.Errorf("%w: [%s]", errAfterStopped, other.unit.name())
+		default:
+			return fmt.Errorf("waiting for [%s], which must go first and is failing", other.unit.name())
+		}
+	}
+	return nil
+}
+
+// pass reads the unit in one snapshot with those before it, so that no event
+// overtakes one of an earlier kind that was committed before it.
+func (f *feed) pass(ctx context.Context) (done bool, err error) {
+	if err := f.blocked(); err != nil {
+		return false, err
+	}
+	w := f.writer
+	var stages []eventtable.Stage
+	for _, u := range f.before {
+		stages = append(stages, u.stage())
+	}
+	pass, err := eventtable.Open(ctx, append(stages, f.unit.stage()), w.connector.stateDirectory(), w.stop)
+	if err != nil {
+		return false, err
+	}
+	gauge := startGauge(ctx, w.options.Meter, f.unit.name(), slices.Concat(slices.Concat(f.before...), f.unit), f.run.totals)
+	var totals Totals
+	var latest time.Time
+	result, err := pass.Close(w.drain(ctx, &f.job, pass, fetchtask.Loop{
+		DeadLetters: w.ledger,
+		OnDone: func(events []fetchtask.Event) {
+			count := f.observe(events)
+			totals.add(count)
+			gauge.add(count)
+			latest = time.Now()
+		},
+	}))
+	gauge.stop()
+	f.run.totals.add(totals)
+	w.totals.add(totals)
+	if result.Settled > 0 {
+		f.progressed = latest
+	}
+	if err != nil {
+		return false, err
+	}
+	return f.judge(result, totals.Delivered+totals.SetAside)
+}
+
+// judge decides whether a run goes on after a pass over so many events.
+func (f *feed) judge(result eventtable.Result, events int64) (done bool, err error) {
+	switch {
+	case result.Held == 0 && !result.Drained:
+		return false, nil
+	case result.Held == 0:
+		// A view with a LIMIT gives as many again. Under live writes the passes soon shrink.
+		done, f.run.previous = events < f.run.previous || events == 0, events
+		return done, nil
+	case !result.Drained && result.Settled > 0:
+		return false, nil
+	}
+	if f.run.held++; f.run.held <= heldPasses {
+		return false, nil
+	}
+	held := fmt.Errorf("%d delivered events stay in the table and will be sent again; the first, because %s", result.Held, result.Why)
+	if !result.Drained {
+		return false, held
+	}
+	f.warnHeld.Do(func() { f.log.Warn(held.Error()) })
+	return true, nil
+}
+
+// observe counts events, and logs what an operator should know of them.
+func (f *feed) observe(events []fetchtask.Event) (count Totals) {
+	for _, event := range events {
+		if event.Fault == "" {
+			count.Delivered++
+			continue
+		}
+		if count.SetAside++; count.SetAside == 1 {
+			f.log.Warn("set aside; see tablefeed dead-letters list", "reference", event.Reference, "reason", event.Fault)
+		}
+	}
+	if doubtful := f.writer.doubts.observe(f.writer.group, events); len(doubtful) > 0 {
+		f.log.Warn("these documents were both written and removed, and separate tables do not say which came last, so the remove wins; set OrderColumn, or use one table with OperationColumn",
+			"count", len(doubtful), "references", doubtful[:min(len(doubtful), 20)])
+	}
+	return count
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

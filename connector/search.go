@@ -1,0 +1,39 @@
+package connector
+
+import (
+	"context"
+	"iter"
+	"strings"
+
+	"github.com/tablefeed/tablefeed/internal/sink/embedded"
+)
+
+// A Hit is a document of the embedded index.
+type Hit = embedded.Hit
+
+// Search looks for words in an embedded index: that of the named sink, else the
+// default one, else the only one. No words list all, and a limit of zero is none.
+func (c *Connector) Search(ctx context.Context, sinkName, words string, limit int) (iter.Seq2[Hit, error], error) {
+	indexes := make(map[string]embedded.Config)
+	var names []string
+	for _, t := range c.tasks {
+		index, ok := t.sink.settings.(embedded.Config)
+		if _, seen := indexes[strings.ToLower(t.Sink)]; ok && !seen {
+			indexes[strings.ToLower(t.Sink)], names = index, append(names, t.Sink)
+		}
+	}
+	if sinkName == "" && len(names) == 1 {
+		sinkName = names[0]
+	}
+	index, ok := indexes[strings.ToLower(sinkName)]
+	switch {
+	case ok:
+		return embedded.Search(ctx, index, words, limit), nil
+	case len(names) == 0:
+		return nil, usagef("no task in %s writes to an embedded index; search the other sinks with their own tools", c.config.Path)
+	case sinkName == "":
+		return nil, usagef("there are several embedded indexes (%s); choose one with --sink", strings.Join(names, ", "))
+	default:
+		return nil, usagef("no task writes to an embedded index [%s]; --sink takes the name of a section with Type=embedded", sinkName)
+	}
+}

@@ -1,0 +1,118 @@
+package connector
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync"
+
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/config"
+	"github.com/tablefeed/tablefeed/internal/sink/embedded"
+	"github.com/tablefeed/tablefeed/internal/sink/file"
+	"github.com/tablefeed/tablefeed/internal/sink/opensearch"
+)
+
+// sinkTypes is the one table of sinks, by the value of Type.
+var sinkTypes = map[string]sinkType{
+	"embedded":      sinkOf(embedded.Open, embedded.Check),
+	"opensearch":    sinkOf(opensearch.Open, opensearch.Check),
+	"elasticsearch": sinkOf(opensearch.Open, opensearch.Check),
+	"file":          sinkOf(file.Open, file.Check),
+}
+
+type sinkType struct {
+	newSettings    func() any
+	newDestination func(settings any) *destination
+}
+
+type sink interface {
+	fetchtask.Sink
+	io.Closer
+}
+
+func sinkOf[C interface{ Identity() string }, S sink](open func(C) (S, error), check func(context.Context, C) error) sinkType {
+	return sinkType{
+		newSettings: func() any { return new(C) },
+		newDestination: func(decoded any) *destination {
+			settings := *decoded.(*C)
+			_, index := any(*new(S)).(fetchtask.Index)
+			return &destination{
+				identity: settings.Identity(),
+				settings: settings,
+				index:    index,
+				connect:  func() (sink, error) { return open(settings) },
+				probe:    func(ctx context.Context) error { return check(ctx, settings) },
+			}
+		},
+	}
+}
+
+func sinkSettings() map[string]func() any {
+	table := make(map[string]func() any)
+	for name, t := range sinkTypes {
+		table[name] = t.newSettings
+	}
+	return table
+}
+
+// A destination is a sink that is opened on first use, and shared by its groups.
+type destination struct {
+	identity string
+	label    string // where it is configured, for messages
+	settings any
+	index    bool
+	connect  func() (sink, error)
+	probe    func(context.Context) error
+
+	mu     sync.Mutex
+	opened sink
+}
+
+// destination returns nil if the sink's section has a problem.
+func (c *Connector) destination(name string) *destination {
+	section, label := c.config.Sinks[name], "["+name+"]"
+	if name == "" {
+		section = config.Sink{Type: "embedded", Settings: new(c.defaultIndex())}
+		label = "[Connector] StateDirectory:"
+	}
+	if section.Broken || section.Settings == nil {
+		return nil
+	}
+	d := sinkTypes[section.Type].newDestination(section.Settings)
+	if c.sinks[d.identity] == nil {
+		d.label, c.sinks[d.identity] = label, d
+	}
+	return c.sinks[d.identity]
+}
+
+func (c *Connector) defaultIndex() embedded.Config {
+	return embedded.Config{Path: config.Path(filepath.Join(c.stateDirectory(), "index.db"))}
+}
+
+func (d *destination) open() (fetchtask.Sink, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.opened == nil {
+		opened, err := d.connect()
+		if err != nil {
+			return nil, usagef("%s %w", d.label, err)
+		}
+		d.opened = opened
+	}
+	return d.opened, nil
+}
+
+func (d *destination) check(ctx context.Context) error {
+	if err := d.probe(ctx); err != nil {
+		return fmt.Errorf("%s %w", d.label, err)
+	}
+	return nil
+}
+
+func (d *destination) close() {
+	if d.opened != nil {
+		_ = d.opened.Close() // whatever it confirmed is already durable
+	}
+}

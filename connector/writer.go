@@ -1,0 +1,157 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/database"
+	"github.com/tablefeed/tablefeed/internal/state"
+)
+
+const (
+	// standbyPoll is how often a standby asks for the lock.
+	standbyPoll = 500 * time.Millisecond
+	// patience is how long a pass waits for a failing sink. Giving up lets go of
+	// its snapshot, which holds back vacuum.
+	patience = 9 * time.Second
+)
+
+var (
+	errStandby    = errors.New("another tablefeed process is this group's writer")
+	errNotLeading = errors.New("cannot become the group's writer")
+)
+
+// A writer is the one goroutine that changes a group's documents. It acts only
+// while it holds the group's lock in the source database.
+type writer struct {
+	connector *Connector
+	group     *group
+	options   RunOptions
+	log       *slog.Logger
+	feeds     []*feed
+	stop      <-chan struct{}
+
+	// Set while this writer leads.
+	lock   *database.Lock
+	sink   fetchtask.Sink
+	store  *state.Store
+	ledger *ledger
+
+	standingBy bool
+	doubts     doubts
+	progress   progressLog
+
+	totals Totals
+	err    error
+}
+
+// newWriter returns nil if none of the group's tasks is selected.
+func newWriter(c *Connector, g *group, selected []*task, options RunOptions) *writer {
+	w := &writer{connector: c, group: g, options: options, log: c.log.With("group", g.name())}
+	for i, u := range g.units {
+		if slices.ContainsFunc(u, func(t *task) bool { return slices.Contains(selected, t) }) {
+			w.feeds = append(w.feeds, newFeed(w, u, g.units[:i]))
+		}
+	}
+	if len(w.feeds) == 0 {
+		return nil
+	}
+	return w
+}
+
+// run works until stop is done or nothing is left to do, and then sets w.err.
+func (w *writer) run(stop context.Context) {
+	jobs := []*job{w.newRetryJob()}
+	for _, f := range w.feeds {
+		jobs = append(jobs, &f.job)
+	}
+	w.follow(stop, jobs)
+	for _, f := range w.feeds {
+		if f.err != nil && (w.options.Once || f.ended) {
+			w.err = errors.Join(w.err, f.failure())
+		}
+	}
+}
+
+func (w *writer) follow(stop context.Context, jobs []*job) {
+	work, cancel := withGrace(stop)
+	defer cancel()
+	defer w.resign()
+	w.stop = stop.Done()
+	agenda := agenda{jobs: jobs, once: w.options.Once, stepped: func(ctx context.Context) { w.saveProgress(ctx, false) }}
+	agenda.run(stop, work)
+	w.saveProgress(work, true)
+}
+
+// lead makes this process the group's writer, unless it already is.
+func (w *writer) lead(ctx context.Context) (err error) {
+	if w.lock != nil {
+		return nil
+	}
+	first := w.group.tasks[0]
+	w.lock, err = first.db.TryLock(ctx, w.group.lockNames()[0])
+	if errors.Is(err, database.ErrLocked) {
+		if !w.standingBy {
+			w.log.Info("standing by: " + errStandby.Error())
+		}
+		w.standingBy = true
+		return errStandby
+	}
+	if err != nil {
+		return fmt.Errorf("%w: database %s: %w", errNotLeading, first.db.Target, err)
+	}
+	if err := w.takeOver(ctx); err != nil {
+		w.resign()
+		return fmt.Errorf("%w: %w", errNotLeading, err)
+	}
+	if w.standingBy {
+		w.log.Info("taking over")
+	}
+	w.standingBy = false
+	return nil
+}
+
+func (w *writer) takeOver(ctx context.Context) (err error) {
+	if w.sink, err = w.group.tasks[0].sink.open(); err != nil {
+		return err
+	}
+	if w.store, err = w.connector.state(ctx); err != nil {
+		return err
+	}
+	if w.ledger, err = openLedger(ctx, w.store, w.group); err != nil {
+		return err
+	}
+	return w.progress.load(ctx, w.store, w.group.tasks)
+}
+
+func (w *writer) resign() {
+	if w.lock != nil {
+		w.lock.Release()
+		w.lock = nil
+	}
+}
+
+// drain runs the loop over a source, with the lock proved before every send.
+func (w *writer) drain(ctx context.Context, j *job, source fetchtask.Source, loop fetchtask.Loop) error {
+	loop.Sink, loop.Patience = w.sink, patience
+	if w.options.Once && j.outage.active() {
+		loop.Patience = min(patience, giveUpAfter-time.Since(j.outage.since))
+	}
+	loop.BeforeSend = func(ctx context.Context) error {
+		if err := w.lock.Check(ctx); err != nil {
+			return fmt.Errorf("%w: the lock is gone: %w", errNotLeading, err)
+		}
+		return nil
+	}
+	loop.OnRetry = func(err error) { j.outage.report(j.log, "the sink is failing; trying again", err) }
+	err := loop.Run(ctx, source)
+	if errors.Is(err, errNotLeading) {
+		w.resign()
+	}
+	return err
+}
