@@ -46,6 +46,7 @@ func open(t testing.TB, url string) *Store {
 }
 
 func eachStore(t *testing.T, test func(t *testing.T, s *Store)) {
+	t.Parallel()
 	testserver.EachDatabase(t, func(t *testing.T, db *testserver.Database) { test(t, open(t, db.URL)) })
 }
 
