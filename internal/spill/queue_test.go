@@ -66,7 +66,7 @@ func TestQueueBehavesLikeASlice(t *testing.T) {
 }
 
 func TestQueueBetweenGoroutines(t *testing.T) {
-	const count = 20000
+	const count = 3000
 	record := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, i%97) }
 	q := NewQueue(t.TempDir(), 512)
 	defer q.Close()

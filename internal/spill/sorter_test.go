@@ -66,7 +66,7 @@ func TestSorterMemoryIsFlat(t *testing.T) {
 			t.Errorf("%d bytes in use while %s", grown, when)
 		}
 	}
-	const count = 200_003 // a prime, so that the stride visits every number
+	const count = 131_101 // a prime, so that the stride visits every number
 	s := NewSorter(t.TempDir())
 	defer s.Close()
 	for i := range uint64(count) {

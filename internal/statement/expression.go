@@ -7,7 +7,7 @@ func (s *survey) expression(nodes []node, p place) {
 	// However many rows a subquery reads, the expression has one value.
 	inner := func() place {
 		inner := p
-		inner.stage = &stage{collapses: true}
+		inner.stage = &stage{collapses: true, aside: !p.condition, next: p.stage}
 		return inner
 	}
 	for i := range nodes {

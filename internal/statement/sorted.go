@@ -8,7 +8,7 @@ import (
 // Sorted returns the query with a term before and a term after those of its own
 // ORDER BY; either may be "". Only a Plain query can take extra select items.
 func (q *Query) Sorted(extra []string, first, last string) string {
-	terms := []string{first, render(q.top.order, nil), last}
+	terms := []string{first, render(skip(q.top.order, "ORDER", "BY"), nil), last}
 	base := render(q.top.unordered, nil)
 	switch {
 	case first == "" && last == "" && !q.Plain:
@@ -28,5 +28,8 @@ func (q *Query) Sorted(extra []string, first, last string) string {
 // LimitsTable reports whether a nested LIMIT may keep rows of t, one of q.Tables,
 // out of the result until others are deleted.
 func (q *Query) LimitsTable(t TableRef) bool {
-	return false
+	// Another mention counts too, as in WHERE id IN (SELECT id FROM t LIMIT 100).
+	return slices.ContainsFunc(q.mentions, func(m *mention) bool {
+		return slices.Equal(m.ref.Name, t.Name) && m.stage.limits()
+	})
 }

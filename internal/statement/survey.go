@@ -34,7 +34,20 @@ type mention struct {
 // A stage is a step that rows pass on their way to the result.
 type stage struct {
 	collapses bool
+	limited   bool
+	aside     bool // a subquery outside any condition, which decides a value and no row
 	next      *stage
+}
+
+// limits reports whether a LIMIT from this stage on decides the result's rows.
+func (s *stage) limits() (limited bool) {
+	for ; s != nil; s = s.next {
+		if s.aside {
+			return false
+		}
+		limited = limited || s.limited
+	}
+	return limited
 }
 
 // A definition is a CTE.
@@ -87,7 +100,9 @@ func (s *survey) nested(nodes, columns []node, p place) *mention {
 		s.fail(err)
 		return nil
 	}
-	s.limited = s.limited || limits(q.tail)
+	if limits(q.tail) {
+		s.limited, p.stage = true, &stage{limited: true, next: p.stage}
+	}
 	return s.selection(q, columns, p)
 }
 
@@ -148,7 +163,7 @@ func (s *survey) define(w with, p place) (forget func()) {
 }
 
 func (s *survey) arm(a arm, names []*node, p place) (driver *mention) {
-	s.limited = s.limited || a.limited
+	s.limited, p.stage.limited = s.limited || a.limited, a.limited
 	if a.nested != nil {
 		return s.nested(a.nested.kids, nil, p)
 	}
@@ -218,11 +233,12 @@ func (s *survey) source(src source, p place) *mention {
 		return nil
 	case len(name) == 1 && len(s.ctes[name[0]]) > 0:
 		c := s.ctes[name[0]][len(s.ctes[name[0]])-1]
-		if c.done && !c.used {
+		if c.used { // to use a CTE twice is to name its tables twice
+			c.stage.collapses = true
+			c.stage.limited = c.stage.limited || p.stage.limits()
+		} else if c.done {
 			c.stage.next = p.stage
 		}
-		// To use a CTE twice is to name its tables twice.
-		c.stage.collapses = c.stage.collapses || c.done && c.used
 		c.used = c.done
 		return c.driver
 	}
