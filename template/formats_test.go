@@ -202,6 +202,7 @@ var malformed = []struct{ source, line, message string }{
 	{`{"a": {{.id}}.5}`, "t:1:", "put quotes"},
 	{`{"a": "\{{.id}}"}`, "t:1:", "bad escape"},
 	{`{"a": tru}`, "t:1:", "needs a value"},
+	{`{{{if .no}}"a": 1{{end}} }`, "t:1:", "put a space"},
 	{`{a: 1}`, "t:1:", "key in double quotes"},
 	{`{"_id": [1]}`, "t:1:", "_id must be"},
 	{`{"a":` + strings.Repeat("[", 200), "t:1:", "100 levels"},
@@ -231,7 +232,7 @@ func TestParseRefusesMalformedTemplates(t *testing.T) {
 }
 
 func TestConditionsThatDependOnEachOtherAreAccepted(t *testing.T) {
-	source := `{`
+	source := `{ `
 	for _, name := range strings.Split("abcdefghijkl", "") {
 		source += `{{if eq .title "` + name + `"}}{{fail "no"}}{{end}}{{if ne .größe "` + name + `"}}{{else}}{{fail "no"}}{{end}}`
 		source += `"` + name + `": {{if .yes}}"y"{{end}}{{if not .yes}}"n"{{end}},`

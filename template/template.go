@@ -43,7 +43,9 @@ func Parse(name, source string) (*Template, error) {
 	}
 	source = clean(source)
 	parsed, err := template.New(name).Funcs(helpers()).Parse(source)
-	if err != nil {
+	if err != nil && strings.HasSuffix(err.Error(), `unexpected "{" in command`) {
+		return nil, fmt.Errorf("%w; put a space between { and {{", trimmed{err})
+	} else if err != nil {
 		return nil, trimmed{err}
 	}
 	t := &Template{name: name, tree: parsed.Tree}
