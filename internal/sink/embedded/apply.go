@@ -45,7 +45,7 @@ func (s *Sink) apply(ctx context.Context, changes []document.Change) error {
 
 func write(ctx context.Context, tx *sql.Tx, changes []document.Change) error {
 	b := batch{edits: make(map[int64]edit, len(changes))}
-	for stmt, query := range map[**sql.Stmt]string{
+	for field, query := range map[**sql.Stmt]string{
 		&b.find:    `SELECT id, fields FROM documents WHERE reference = ?`,
 		&b.insert:  `INSERT OR IGNORE INTO documents (reference, fields) VALUES (?, CAST(? AS TEXT))`,
 		&b.replace: `UPDATE documents SET fields = CAST(? AS TEXT) WHERE id = ?`,
@@ -53,10 +53,12 @@ func write(ctx context.Context, tx *sql.Tx, changes []document.Change) error {
 		&b.index:   `INSERT INTO words (rowid, text) VALUES (?, ?)`,
 		&b.unindex: `DELETE FROM words WHERE rowid = ?`,
 	} {
-		var err error
-		if *stmt, err = tx.PrepareContext(ctx, query); err != nil {
+		stmt, err := tx.PrepareContext(ctx, query)
+		if err != nil {
 			return err
 		}
+		defer stmt.Close()
+		*field = stmt
 	}
 	for _, change := range changes {
 		if err := b.store(ctx, change); err != nil {
@@ -66,7 +68,7 @@ func write(ctx context.Context, tx *sql.Tx, changes []document.Change) error {
 	return b.reindex(ctx)
 }
 
-// A batch is the work of one transaction, which also closes its statements.
+// A batch is the work of one transaction.
 type batch struct {
 	find, insert, replace, remove, index, unindex *sql.Stmt
 

@@ -43,28 +43,25 @@ func Search(ctx context.Context, c Config, words string, limit int) iter.Seq2[Hi
 		if limit <= 0 {
 			limit = -1
 		}
-		if err := search(ctx, db, matchExpression(words), limit, yield); err != nil {
+		if err := search(ctx, db, phrases(words), limit, yield); err != nil {
 			yield(Hit{}, fmt.Errorf("search %s: %w", c.Path, err))
 		}
 	}
 }
 
-func search(ctx context.Context, db *sql.DB, match string, limit int, yield func(Hit, error) bool) error {
+func search(ctx context.Context, db *sql.DB, phrases []string, limit int, yield func(Hit, error) bool) error {
 	query := `SELECT reference, fields FROM documents ORDER BY reference LIMIT ?1`
 	args := []any{limit}
 	var scratch *sql.DB
-	if match != "" {
+	if len(phrases) > 0 {
 		query = `SELECT reference, fields FROM words CROSS JOIN documents ON id = words.rowid
 			WHERE words MATCH ?2 ORDER BY rank LIMIT ?1`
-		args = append(args, match)
+		args = append(args, strings.Join(phrases, " "))
 		var err error
-		if scratch, err = sql.Open("sqlite", ":memory:"); err != nil {
+		if scratch, err = openScratch(ctx); err != nil {
 			return err
 		}
 		defer func() { _ = scratch.Close() }()
-		if _, err := scratch.ExecContext(ctx, `CREATE VIRTUAL TABLE hit USING fts5(text, `+tokenizer+`)`); err != nil {
-			return err
-		}
 	}
 	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
@@ -77,7 +74,7 @@ func search(ctx context.Context, db *sql.DB, match string, limit int, yield func
 			return err
 		}
 		if scratch != nil {
-			if hit.Snippet, err = snippet(ctx, scratch, hit.Fields, match); err != nil {
+			if hit.Snippet, err = snippet(ctx, scratch, hit.Fields, phrases); err != nil {
 				return err
 			}
 		}
@@ -86,54 +83,4 @@ func search(ctx context.Context, db *sql.DB, match string, limit int, yield func
 		}
 	}
 	return rows.Err()
-}
-
-// snippet finds the best passage of a document. The index keeps no text, so the
-// document is indexed once more, alone and in memory.
-func snippet(ctx context.Context, scratch *sql.DB, fields []byte, match string) ([]Span, error) {
-	tx, err := scratch.BeginTx(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.ExecContext(ctx, `INSERT INTO hit VALUES (?)`, string(appendText(nil, fields))); err != nil {
-		return nil, err
-	}
-	var marked string
-	err = tx.QueryRowContext(ctx, `SELECT coalesce((SELECT highlight(hit, 0, ?, ?) FROM hit WHERE hit MATCH ?), '')`,
-		matchStart, matchEnd, match).Scan(&marked)
-	return spans(passage(marked)), err
-}
-
-// passage cuts marked text down to the surroundings of its first match. FTS5's
-// own snippet function takes time in the square of the number of matches.
-func passage(marked string) string {
-	const before, after = 50, 130 // bytes
-	isBreak := func(r rune) bool { return r == ' ' || r == rune(wordBreak[0]) }
-	first := max(strings.Index(marked, matchStart), 0)
-	end := first + strings.Index(marked[first:], matchEnd) + 1
-	head, tail := marked[:first], marked[end:]
-	if len(head) > before {
-		head = "…" + strings.TrimLeftFunc(head[len(head)-before:], func(r rune) bool { return !isBreak(r) })
-	}
-	if len(tail) > after {
-		tail = strings.TrimRightFunc(tail[:after], func(r rune) bool { return !isBreak(r) }) + "…"
-	}
-	return head + marked[first:end] + tail
-}
-
-func spans(marked string) (list []Span) {
-	marked = strings.ReplaceAll(marked, wordBreak, "")
-	for marked != "" {
-		var plain, match string
-		plain, marked, _ = strings.Cut(marked, matchStart)
-		match, marked, _ = strings.Cut(marked, matchEnd)
-		if plain != "" {
-			list = append(list, Span{Text: plain})
-		}
-		if match != "" {
-			list = append(list, Span{Text: match, Match: true})
-		}
-	}
-	return list
 }

@@ -119,6 +119,8 @@ func TestSnippets(t *testing.T) {
 		{"東京都のコーヒー", "京都", "東[京都]のコーヒー"},
 		{"\x01forged\x02 \x1b]0;real\x03", "real", " forged   ]0;[real]"},
 		{filler + "needle " + filler, "needle", "… " + filler[:49] + "[needle] " + filler[:126] + "…"},
+		{strings.Repeat(filler, 40) + "needle", "- needle", "… " + filler[:49] + "[needle]"},
+		{strings.Repeat("x", pieceSize-2) + " two words", `"two words"`, "…"},
 		{strings.Repeat("x", 500) + "-needle-" + strings.Repeat("é", 500), "needle", "…[needle]…"},
 	} {
 		c := fresh(t)

@@ -73,20 +73,19 @@ func standsAlone(r rune) bool {
 		unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar, unicode.S))
 }
 
-// matchExpression turns what a user typed into an FTS5 query in which every word
-// or "quoted phrase" is a string, so that nothing but a closing * is syntax.
-func matchExpression(words string) string {
-	var query []byte
+// phrases turns each word or "quoted phrase" that a user typed into an FTS5
+// string, so that nothing but a closing * is syntax.
+func phrases(words string) (list []string) {
 	for rest := strings.TrimSpace(words); rest != ""; rest = strings.TrimSpace(rest) {
 		var term string
 		term, rest = nextTerm(rest)
-		query = append(appendWords(append(query, '"'), strings.ReplaceAll(term, `"`, " ")), '"')
+		phrase := `"` + string(appendWords(nil, strings.ReplaceAll(term, `"`, " "))) + `"`
 		if strings.HasSuffix(term, "*") {
-			query = append(query, '*')
+			phrase += "*"
 		}
-		query = append(query, ' ')
+		list = append(list, phrase)
 	}
-	return string(query)
+	return list
 }
 
 // nextTerm cuts the first word or phrase from text. A quote that opens no phrase
