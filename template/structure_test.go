@@ -177,6 +177,7 @@ func fuzzFormat(f *testing.F, format document.Format, start string) {
 			f.Add(seed, "]]>\"\n#DREENDDOC")
 		}
 	}
+	varies := regexp.MustCompile(`now|ago|rand|uuid|shuffle`)
 	f.Fuzz(func(t *testing.T, source, value string) {
 		parsed, err := Parse("t", source)
 		if err != nil || parsed.Format() != format {
@@ -201,7 +202,7 @@ func fuzzFormat(f *testing.F, format document.Format, start string) {
 			t.Fatalf("%s: %v", change.XML, err)
 		}
 		removed, _, err := r.Render(nil, document.Remove, row)
-		if varies := regexp.MustCompile(`now|ago|rand|uuid|shuffle`); (err != nil || removed.Reference != change.Reference) && !varies.MatchString(source) {
+		if (err != nil || removed.Reference != change.Reference) && !varies.MatchString(source) {
 			t.Fatalf("updates %q, but removes %q (%v)", change.Reference, removed.Reference, err)
 		}
 	})

@@ -44,6 +44,16 @@ var xmlEscapes = func() (tables [inCDATA + 1][256]string) {
 	return tables
 }()
 
+// xmlSpecial has a 1 for each byte that appendXML may have to act on.
+var xmlSpecial = func() (table [256]byte) {
+	for c, escape := range xmlEscapes[inAttribute] {
+		if escape != "" || c == 0xEF {
+			table[c] = 1
+		}
+	}
+	return table
+}()
+
 func (w *writer) xml(out []byte, parts []xmlPart, reference string) []byte {
 	for _, p := range parts {
 		switch {
@@ -67,6 +77,9 @@ func (w *writer) xml(out []byte, parts []xmlPart, reference string) []byte {
 func appendXML[T string | []byte](out []byte, text T, context xmlContext) []byte {
 	escapes, done := &xmlEscapes[context], 0
 	for i := 0; i < len(text); i++ {
+		for i+4 < len(text) && xmlSpecial[text[i]]|xmlSpecial[text[i+1]]|xmlSpecial[text[i+2]]|xmlSpecial[text[i+3]] == 0 {
+			i += 4
+		}
 		c := text[i]
 		if c == 0xEF && text[i+1] == 0xBF && text[i+2] >= 0xBE { // U+FFFE and U+FFFF
 			out, done = append(append(out, text[done:i]...), "\uFFFD"...), i+3
