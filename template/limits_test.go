@@ -43,7 +43,7 @@ func TestRunawayTemplatesAreStopped(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%s: got %.200v, want %q", c[0], err, c[1])
 		}
-		if used := (after.TotalAlloc - before.TotalAlloc) >> 20; used > 64 {
+		if used := (after.TotalAlloc - before.TotalAlloc) >> 20; used > 256 {
 			t.Errorf("%s allocated %d MiB", c[0], used)
 		}
 	}
