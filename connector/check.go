@@ -9,6 +9,7 @@ import (
 
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 // A Report is everything that Check found.
@@ -28,16 +29,26 @@ func Check(ctx context.Context, path string, log *slog.Logger) Report {
 	for _, t := range c.tasks {
 		report.Warnings = append(report.Warnings, t.facts.Warnings...)
 	}
-	for _, sink := range c.destinations(c.tasks) {
-		report.Problems = append(report.Problems, flatten(sink.check(ctx))...)
+	if c.config == nil {
+		return report
 	}
-	if len(problems) == 0 {
-		report.Problems = append(report.Problems, flatten(c.checkState(ctx))...)
+	stateErr := c.checkState(ctx)
+	report.Problems = append(report.Problems, flatten(stateErr)...)
+	for _, d := range c.destinations(c.tasks) {
+		if err := d.check(ctx); err != nil && (stateErr == nil || d.identity != c.defaultIndex().Identity()) {
+			report.Problems = append(report.Problems, err)
+		}
 	}
 	return report
 }
 
 func (c *Connector) checkState(ctx context.Context) error {
+	if c.stateTarget.Dialect == nil || c.stateDirectory() == "" {
+		return nil // loading has reported it
+	}
+	if err := sink.CheckFile(c.stateFile()); err != nil {
+		return fmt.Errorf("[Connector] StateDirectory: %w", err)
+	}
 	if c.config.Connector.StateConnectionString == "" {
 		_, err := c.existingState(ctx)
 		return err
@@ -48,7 +59,7 @@ func (c *Connector) checkState(ctx context.Context) error {
 		err = db.PingContext(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("[Connector] StateConnectionString: %s: %w", c.stateTarget, err)
+		return fmt.Errorf("[Connector] StateConnectionString: %w", err)
 	}
 	return nil
 }
@@ -96,6 +107,6 @@ func inspect(ctx context.Context, tasks []*task) (found inspection) {
 			}
 		}
 	}
-	found.problems = append(found.problems, sharedRowClashes(tasks)...)
+	found.problems = distinct(append(found.problems, sharedRowClashes(tasks)...))
 	return found
 }

@@ -86,7 +86,21 @@ func load(path string, log *slog.Logger) (c *Connector, problems []error) {
 		}
 	}
 	problems = append(problems, c.formGroups()...)
-	return c, append(problems, c.bareKeyClashes()...)
+	return c, distinct(append(problems, c.bareKeyClashes()...))
+}
+
+// distinct reports once what is wrong with a connection or template that tasks share.
+func distinct(problems []error) []error {
+	seen := make(map[string]bool)
+	return slices.DeleteFunc(problems, func(problem error) bool {
+		e, ok := errors.AsType[*fetchtask.TaskError](problem)
+		if !ok || e.Setting != "ConnectionString" && e.Setting != "Template" {
+			return false
+		}
+		again := seen[e.Err.Error()]
+		seen[e.Err.Error()] = true
+		return again
+	})
 }
 
 // TaskNames lists the tasks of a configuration file, as far as it can be read.
@@ -144,17 +158,10 @@ func (c *Connector) selectTasks(name string) ([]*task, error) {
 	if name == "" {
 		return c.tasks, nil
 	}
-	if t := c.findTask(name); t != nil {
+	if t := findTask(c.tasks, name); t != nil {
 		return []*task{t}, nil
 	}
 	return nil, usagef("there is no task %q in %s (found %s)", name, c.config.Path, strings.Join(taskNames(c.tasks), ", "))
-}
-
-func (c *Connector) findTask(name string) *task {
-	if at := slices.IndexFunc(c.tasks, func(t *task) bool { return strings.EqualFold(t.Name, name) }); at >= 0 {
-		return c.tasks[at]
-	}
-	return nil
 }
 
 func (c *Connector) stateDirectory() string { return string(c.config.Connector.StateDirectory) }
@@ -197,7 +204,7 @@ func (c *Connector) state(ctx context.Context) (*state.Store, error) {
 	if c.config.Connector.StateConnectionString != "" {
 		setting = "StateConnectionString"
 	}
-	err = fmt.Errorf("[Connector] %s: %s: %w", setting, c.stateTarget, err)
+	err = fmt.Errorf("[Connector] %s: %w", setting, err)
 	if fault := database.Classify(err); fault == database.Denied || fault == database.Rejected || errors.Is(err, state.ErrNewer) {
 		return nil, &UsageError{err}
 	}

@@ -37,18 +37,21 @@ func (c *Connector) DeadLetters(ctx context.Context, selection Selection) iter.S
 			yield(DeadLetter{}, err)
 			return
 		}
-		seen := make(map[int64]bool)
+		seen, found := make(map[int64]bool), false
 		if store != nil {
 			for letter, err := range store.Letters(ctx, selection.filter()) {
 				if !yield(letter, err) || err != nil {
 					return
 				}
-				if len(selection.IDs) > 0 {
+				if found = true; len(selection.IDs) > 0 {
 					seen[letter.ID] = true
 				}
 			}
 		}
-		if at := slices.IndexFunc(selection.IDs, func(id int64) bool { return !seen[id] }); at >= 0 {
+		// Letters outlive their task's place in the configuration.
+		if _, err := c.selectTasks(selection.Task); err != nil && !found {
+			yield(DeadLetter{}, err)
+		} else if at := slices.IndexFunc(selection.IDs, func(id int64) bool { return !seen[id] }); at >= 0 {
 			yield(DeadLetter{}, usagef("there is no dead letter %d; see tablefeed dead-letters list", selection.IDs[at]))
 		}
 	}

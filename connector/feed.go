@@ -35,6 +35,7 @@ type run struct {
 	totals   Totals
 	previous int64 // events of the latest complete pass
 	held     int   // passes that left events behind
+	warned   bool  // of a dead letter
 }
 
 func newFeed(w *writer, u unit, earlier []unit) *feed {
@@ -174,7 +175,8 @@ func (f *feed) observe(events []fetchtask.Event) (count Totals) {
 			count.Delivered++
 			continue
 		}
-		if count.SetAside++; count.SetAside == 1 {
+		if count.SetAside++; !f.run.warned {
+			f.run.warned = true
 			f.log.Warn("set aside; see tablefeed dead-letters list", "reference", event.Reference, "reason", event.Fault)
 		}
 	}

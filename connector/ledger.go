@@ -1,10 +1,9 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -19,38 +18,43 @@ type ledger struct {
 	open        referenceSet
 }
 
+// refileBatch is how many letters get a new reference in one transaction.
+const refileBatch = 1000
+
 var retriable = []state.Status{state.Unresolved, state.Requested}
 
 // openLedger files the group's letters under the references that today's
 // templates give them. From here on, any change to those supersedes them.
 func openLedger(ctx context.Context, store *state.Store, g *group) (*ledger, error) {
 	l := &ledger{store: store, destination: g.tasks[0].sink.identity}
+	moved := make(map[int64]string)
 	for letter, err := range store.Letters(ctx, state.Filter{Statuses: retriable}) {
-		if at := slices.IndexFunc(g.tasks, func(t *task) bool { return strings.EqualFold(t.Name, letter.Task) }); err == nil && at >= 0 {
-			err = l.refile(ctx, &letter, g.tasks[at].table.Task)
+		if err == nil && len(moved) == refileBatch {
+			err = store.Rename(ctx, l.destination, moved)
+			clear(moved)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("reading the dead letters: %w", err)
 		}
-		if letter.Destination == l.destination {
+		if t := findTask(g.tasks, letter.Task); t != nil {
+			reference := referenceNow(letter, t.table.Task)
+			if letter.Destination != l.destination || letter.Reference != reference {
+				moved[letter.ID] = reference
+			}
+			l.open.add(reference)
+		} else if letter.Destination == l.destination {
 			l.open.add(letter.Reference)
 		}
 	}
-	return l, nil
+	return l, store.Rename(ctx, l.destination, moved)
 }
 
-func (l *ledger) refile(ctx context.Context, letter *state.Letter, renderer *fetchtask.Task) error {
-	reference := letter.Reference
-	if renderer.Bind(letter.Row.Columns) == nil {
-		if change, _, _ := renderer.Render(nil, letter.Row.Row(0)); change.Reference != "" {
-			reference = change.Reference
-		}
+func referenceNow(letter state.Letter, renderer *fetchtask.Task) string {
+	if renderer.Bind(letter.Row.Columns) != nil {
+		return letter.Reference
 	}
-	if letter.Destination == l.destination && letter.Reference == reference {
-		return nil
-	}
-	letter.Destination, letter.Reference = l.destination, reference
-	return l.store.Rename(ctx, letter.ID, letter.Destination, letter.Reference)
+	change, _, _ := renderer.Render(nil, letter.Row.Row(0))
+	return cmp.Or(change.Reference, letter.Reference)
 }
 
 // Record implements fetchtask.DeadLetters.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"iter"
-	"strings"
 	"time"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -86,12 +85,7 @@ func (s *retrySource) Read(context.Context) (fetchtask.Batch, error) {
 
 // rendererFor fails if the template is broken, or needs a column that the row lacks.
 func (s *retrySource) rendererFor(letter state.Letter) (*fetchtask.Task, error) {
-	var owner *task
-	for _, t := range s.group.tasks {
-		if strings.EqualFold(t.Name, letter.Task) {
-			owner = t
-		}
-	}
+	owner := findTask(s.group.tasks, letter.Task)
 	r, loaded := s.renderers[owner]
 	if !loaded {
 		r.Task, r.err = owner.newRenderer()

@@ -27,12 +27,12 @@ type sinkType struct {
 	newDestination func(settings any) *destination
 }
 
-type sink interface {
+type openSink interface {
 	fetchtask.Sink
 	io.Closer
 }
 
-func sinkOf[C interface{ Identity() string }, S sink](open func(C) (S, error), check func(context.Context, C) error) sinkType {
+func sinkOf[C interface{ Identity() string }, S openSink](open func(C) (S, error), check func(context.Context, C) error) sinkType {
 	return sinkType{
 		newSettings: func() any { return new(C) },
 		newDestination: func(decoded any) *destination {
@@ -42,7 +42,7 @@ func sinkOf[C interface{ Identity() string }, S sink](open func(C) (S, error), c
 				identity: settings.Identity(),
 				settings: settings,
 				index:    index,
-				connect:  func() (sink, error) { return open(settings) },
+				connect:  func() (openSink, error) { return open(settings) },
 				probe:    func(ctx context.Context) error { return check(ctx, settings) },
 			}
 		},
@@ -63,11 +63,11 @@ type destination struct {
 	label    string // where it is configured, for messages
 	settings any
 	index    bool
-	connect  func() (sink, error)
+	connect  func() (openSink, error)
 	probe    func(context.Context) error
 
 	mu     sync.Mutex
-	opened sink
+	opened openSink
 }
 
 // destination returns nil if the sink's section has a problem.

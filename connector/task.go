@@ -2,7 +2,11 @@ package connector
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -72,6 +76,9 @@ func (t *task) newRenderer() (*fetchtask.Task, error) {
 		return renderer, nil
 	}
 	source, err := config.ReadText(t.Template, maxTemplateFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; paths start from the folder of the configuration file", err)
+	}
 	if err == nil {
 		renderer.Template, err = template.Parse(filepath.Base(string(t.Template)), source)
 	}
@@ -94,6 +101,13 @@ func (t *task) referenceShape() string {
 
 func (t *task) wrong(setting string, err error) error {
 	return &fetchtask.TaskError{Task: t.Name, Setting: setting, Err: err}
+}
+
+func findTask(tasks []*task, name string) *task {
+	if at := slices.IndexFunc(tasks, func(t *task) bool { return strings.EqualFold(t.Name, name) }); at >= 0 {
+		return tasks[at]
+	}
+	return nil
 }
 
 func taskNames(tasks []*task) []string {

@@ -103,7 +103,7 @@ func (w *writer) lead(ctx context.Context) (err error) {
 		return errStandby
 	}
 	if err != nil {
-		return fmt.Errorf("%w: database %s: %w", errNotLeading, first.db.Target, err)
+		return fmt.Errorf("%w: %w", errNotLeading, err)
 	}
 	if err := w.takeOver(ctx); err != nil {
 		w.resign()

@@ -32,7 +32,11 @@ type TaskError struct {
 	Err     error
 }
 
-func (e *TaskError) Error() string { return fmt.Sprintf("[%s] %s: %v", e.Task, e.Setting, e.Err) }
+// Error is one line, even where a database quotes a statement of several.
+func (e *TaskError) Error() string {
+	return strings.ReplaceAll(fmt.Sprintf("[%s] %s: %v", e.Task, e.Setting, e.Err), "\n", " ")
+}
+
 func (e *TaskError) Unwrap() error { return e.Err }
 
 // OnlyRemoves reports whether every event of the task is a remove.

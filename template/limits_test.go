@@ -55,7 +55,7 @@ func TestOversizedTemplatesAreRefused(t *testing.T) {
 		calls += fmt.Sprintf(`{{define "%d"}}{{template "%d"}}{{template "%[2]d"}}{{end}}`, i+1, i)
 	}
 	for source, message := range map[string]string{
-		strings.Repeat("x", MaxSize):                                     "the limit is 1048576",
+		strings.Repeat("x", MaxSize):                                     "the limit is 1 MiB",
 		strings.Repeat("{{if 1}}", 200) + strings.Repeat("{{end}}", 200): "100 levels",
 		calls + `{{template "40"}}`:                                      "100000 parts",
 	} {

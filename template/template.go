@@ -36,7 +36,7 @@ type Template struct {
 // Errors begin with name and, where there is one, the line.
 func Parse(name, source string) (*Template, error) {
 	if len(source) > MaxSize {
-		return nil, fmt.Errorf("%s: the template has %d bytes, and the limit is %d", name, len(source), MaxSize)
+		return nil, fmt.Errorf("%s: the template has %d bytes, and the limit is %d MiB; move fixed text into a table that the query joins", name, len(source), MaxSize>>20)
 	}
 	if !utf8.ValidString(source) || strings.Contains(source, "\x00") {
 		return nil, fmt.Errorf("%s: the template is not UTF-8 text; save it as UTF-8", name)
@@ -46,7 +46,7 @@ func Parse(name, source string) (*Template, error) {
 	if err != nil && strings.HasSuffix(err.Error(), `unexpected "{" in command`) {
 		return nil, fmt.Errorf("%w; put a space between { and {{", trimmed{err})
 	} else if err != nil {
-		return nil, trimmed{err}
+		return nil, fmt.Errorf("%w; close each {{ with }} and each if, range and with by {{end}}, and use only the helpers of docs/templates.md", trimmed{err})
 	}
 	t := &Template{name: name, tree: parsed.Tree}
 	if err := t.outline(parsed, source); err != nil {

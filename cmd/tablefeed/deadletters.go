@@ -21,9 +21,6 @@ func (a *app) deadLettersCommand() *cobra.Command {
 take. It is stored with its row and the reason before the event is deleted.
 A later change to the same document supersedes it, and it is then not retried.`,
 		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return usagef("dead-letters needs one of list, show, retry and drop")
-		},
 	}
 	cmd.AddCommand(
 		a.letterCommand("list", "List dead letters, oldest first", true, a.listLetters),

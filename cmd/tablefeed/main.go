@@ -70,6 +70,12 @@ Start with "tablefeed demo". Exit status: 0 done, 1 something was not delivered,
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd()
+	for _, parent := range root.Commands() {
+		if parent.HasSubCommands() {
+			parent.RunE = needSubcommand
+		}
+	}
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -88,6 +94,15 @@ Start with "tablefeed demo". Exit status: 0 done, 1 something was not delivered,
 		return exitUsage
 	}
 	return exitUndelivered
+}
+
+// needSubcommand keeps cobra from answering a misspelt one with help and success.
+func needSubcommand(parent *cobra.Command, _ []string) error {
+	var names []string
+	for _, cmd := range parent.Commands() {
+		names = append(names, cmd.Name())
+	}
+	return usagef("%s needs one of %s", parent.Name(), strings.Join(names, ", "))
 }
 
 func usagef(format string, args ...any) error {

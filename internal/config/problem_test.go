@@ -54,7 +54,7 @@ var mistakes = []struct{ text, want string }{
 	{edited("=add", "=delete"), `[A] EventTableType: "delete" is not allowed; use add, update or remove`},
 	{minimal + "OperationColumn=op", "[A] OperationColumn: cannot be set beside EventTableType"},
 	{minimal + "BatchSize=0", `[A] BatchSize: "0" is too small; the least is 1`},
-	{minimal + "BatchSize=5 ; rows", `[A] BatchSize: "5 ; rows" is not a whole number in range; write digits only (a comment needs a line of its own)`},
+	{minimal + "BatchSize=5 ; rows", `[A] BatchSize: "5 ; rows" is not a whole number, or is far too large; write digits only (a comment needs a line of its own)`},
 	{minimal + "BatchBytes=2GiB", `[A] BatchBytes: "2GiB" is too large; the most is 1GiB`},
 	{minimal + "BatchBytes=1,5MB", `[A] BatchBytes: "1,5MB" is not a size`},
 	{minimal + "Timeout=60", `[A] Timeout: "60" is not a duration`},

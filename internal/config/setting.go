@@ -193,7 +193,7 @@ func parseNumber(t reflect.Type, text string) (int64, error) {
 	}
 	n, err := strconv.ParseInt(text, 10, t.Bits())
 	if err != nil {
-		return 0, errors.New("is not a whole number in range; write digits only")
+		return 0, errors.New("is not a whole number, or is far too large; write digits only")
 	}
 	return n, nil
 }

@@ -111,8 +111,11 @@ func (t *Table) blame(setting string, err error) error {
 	case database.Rejected:
 		return t.wrong(setting, fmt.Errorf("the database rejects it: %w; correct the statement, or grant what it needs", err))
 	case database.Denied:
-		return t.wrong("ConnectionString", fmt.Errorf("%s: %w; check the user, the password and the database's name", t.db.Target, err))
+		if t.db.Dialect != database.SQLite {
+			err = fmt.Errorf("%w; check the user, the password and the database's name", err)
+		}
+		return t.wrong("ConnectionString", err)
 	default:
-		return fmt.Errorf("database %s: %w", t.db.Target, err)
+		return fmt.Errorf("%s: %w", t.db.Dialect.Name, err)
 	}
 }

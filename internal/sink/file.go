@@ -46,7 +46,7 @@ func (l *FileLock) Renew() error {
 	case err != nil:
 		return fmt.Errorf("lock %s: %w", l.path, err)
 	case !ok:
-		return fmt.Errorf("%s is in use by another tablefeed process or sink; stop that one, or choose another Path", l.path)
+		return fmt.Errorf("%s is in use by another tablefeed process or sink; stop that one first", l.path)
 	}
 	err := l.Release()
 	l.held = lock
@@ -81,7 +81,7 @@ func CheckFile(path string) error {
 			return fmt.Errorf("%s is not a regular file; set Path to a file on disk", path)
 		}
 		if err := writable(path); err != nil {
-			return fmt.Errorf("write to %s: %w; change its permissions, or Path", path, err)
+			return fmt.Errorf("write to %s: %w; change its permissions, or choose another path", path, err)
 		}
 	}
 	folder := filepath.Dir(resolve(path))
@@ -92,12 +92,12 @@ func CheckFile(path string) error {
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("%w; correct Path", err)
+		return fmt.Errorf("%w; name a folder that this user may write to", err)
 	case !info.IsDir():
-		return fmt.Errorf("%s is not a folder; correct Path", folder)
+		return fmt.Errorf("%s is not a folder; name a folder that this user may write to", folder)
 	}
 	if err := writable(folder); err != nil {
-		return fmt.Errorf("create files in %s: %w; change its permissions, or Path", folder, err)
+		return fmt.Errorf("create files in %s: %w; change its permissions, or choose another path", folder, err)
 	}
 	return nil
 }

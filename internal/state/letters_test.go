@@ -182,8 +182,8 @@ func TestLetterDroppedDuringItsRetry(t *testing.T) {
 func TestRename(t *testing.T) {
 	eachStore(t, func(t *testing.T, s *Store) {
 		record(t, s, nil, letter("T", "old", "1"), letter("T", "b", "2"))
-		must(t, s.Rename(t.Context(), 1, "elsewhere", "new"))
-		must(t, s.Rename(t.Context(), 99, "elsewhere", "gone"))
+		must(t, s.Rename(t.Context(), "elsewhere", map[int64]string{1: "new"}))
+		must(t, s.Rename(t.Context(), "elsewhere", map[int64]string{99: "gone"}))
 		record(t, s, []string{"old", "new"})
 		expect(t, s, Filter{}, "1:open 2:open")
 		must(t, s.Record(t.Context(), "elsewhere", []string{"new"}, nil))

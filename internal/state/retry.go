@@ -8,14 +8,16 @@ import (
 	"slices"
 )
 
-// Rename says which document a letter is for, once a changed template or sink has
-// made that another. It does nothing if the letter is gone.
-func (s *Store) Rename(ctx context.Context, id int64, destination, reference string) error {
-	err := s.write(ctx, 0, func(tx session, _ int64) error {
-		return tx.rewrite(ctx, []int64{id}, func(l *Letter) { l.Destination, l.Reference = destination, reference })
-	})
-	if err != nil {
-		return fmt.Errorf("rename dead letter %d: %w", id, err)
+// Rename says which documents letters are for, by their IDs, once a changed
+// template or sink has made those others. It passes over letters that are gone.
+func (s *Store) Rename(ctx context.Context, destination string, references map[int64]string) error {
+	for ids := range slices.Chunk(slices.Sorted(maps.Keys(references)), maxList) {
+		err := s.write(ctx, 0, func(tx session, _ int64) error {
+			return tx.rewrite(ctx, ids, func(l *Letter) { l.Destination, l.Reference = destination, references[l.ID] })
+		})
+		if err != nil {
+			return fmt.Errorf("rename dead letters: %w", err)
+		}
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ type Store struct {
 func Open(ctx context.Context, db *database.DB) (*Store, error) {
 	s := &Store{db}
 	if err := s.migrate(ctx, migrations(db.Dialect)); err != nil {
-		return nil, fmt.Errorf("open the state in %s: %w", db.Target, err)
+		return nil, fmt.Errorf("open the state: %w", err)
 	}
 	return s, nil
 }

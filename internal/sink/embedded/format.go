@@ -95,7 +95,7 @@ func checkFormat(ctx context.Context, db *sql.DB, path string) error {
 	case err == nil && application == 0 && version == 0 && objects == 0 && !oneByte:
 		return noIndex(path)
 	case application != applicationID:
-		return fmt.Errorf("%s is not a tablefeed index; choose another Path", path)
+		return fmt.Errorf("%s is not a tablefeed index; choose another path", path)
 	case version != formatVersion:
 		return fmt.Errorf("index %s has format version %d, and this program reads version %d; upgrade tablefeed", path, version, formatVersion)
 	}

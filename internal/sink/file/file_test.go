@@ -204,5 +204,5 @@ func TestCheck(t *testing.T) {
 	wantError(t, Check(t.Context(), at(folder)), "not a regular file")
 	wantError(t, Check(t.Context(), Config{Path: "out", Format: "csv"}), "use jsonl or idx")
 	must(t, os.WriteFile(filepath.Join(folder, "file"), nil, 0o600))
-	wantError(t, Check(t.Context(), at(folder, "file", "out.jsonl")), "correct Path")
+	wantError(t, Check(t.Context(), at(folder, "file", "out.jsonl")), "name a folder")
 }
