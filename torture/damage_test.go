@@ -12,7 +12,7 @@ func TestAuditFindsPlantedDamage(t *testing.T) {
 	for _, sinkType := range sinkTypes {
 		t.Run(sinkType, func(t *testing.T) {
 			t.Parallel()
-			tr := newTrial(t, engine{dialect: sqlite}, nil, layouts[0], sinkType)
+			tr := newTrial(t, engine{dialect: sqlite}, nil, appended, sinkType)
 			tr.shop.Exec(t, "INSERT INTO products VALUES (1, 1, 'sound'), (2, 2, 'old'), (3, 3, 'doomed'), (4, 4, 'first'), (5, 5, 'kettle')")
 			tr.tablefeed("run", "--once")
 			expect(t, tr.audit(), nil, nil, nil)

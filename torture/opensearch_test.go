@@ -46,6 +46,7 @@ type openSearch struct {
 	harmful bool
 	harmed  int
 	writes  map[string]int64 // by process
+	hold    func()           // if set, the next write waits for it
 }
 
 func newOpenSearch(t *testing.T) *openSearch {
@@ -83,14 +84,32 @@ func (o *openSearch) misbehave(on bool) int {
 	return o.harmed
 }
 
+// holdNextWrite keeps the next bulk request from the server until release is called.
+func (o *openSearch) holdNextWrite(t *testing.T) (held <-chan struct{}, release func()) {
+	arrived := make(chan struct{})
+	ctx, release := context.WithCancel(t.Context())
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.hold = func() {
+		close(arrived)
+		<-ctx.Done()
+	}
+	return arrived, release
+}
+
 // draw decides the fate of a request. One in eight is harmed.
 func (o *openSearch) draw(r *http.Request) (m mishap, own *rand.Rand) {
+	hold := func() {}
+	defer func() { hold() }() // after the unlock
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	process, _, _ := r.BasicAuth()
 	bulk := strings.HasSuffix(r.URL.Path, "/_bulk")
 	if bulk {
 		o.writes[process]++
+	}
+	if bulk && o.hold != nil {
+		hold, o.hold = o.hold, nil
 	}
 	m, own = mishap(o.random.IntN(8*int(mishaps))), rand.New(rand.NewPCG(o.random.Uint64(), 0))
 	if !o.harmful || m == unharmed || m >= mishaps || m == failedItems && !bulk {

@@ -79,14 +79,18 @@ func (tr *trial) signal(p *process, sigterm bool) (wait func()) {
 	tr.note("signal %d to %s", signal, p.name)
 	_ = p.cmd.Process.Signal(signal) // If it has ended already, its status says so.
 	return func() {
-		select {
-		case <-p.ended:
-		case <-time.After(patience):
-			tr.t.Fatalf("%s is still running %s after signal %d", p.name, patience, signal)
-		}
+		tr.await(p.ended, "the end of "+p.name)
 		if got := p.cmd.ProcessState.String(); got != want {
 			tr.t.Errorf("%s ended with %q, want %q", p.name, got, want)
 		}
+	}
+}
+
+func (tr *trial) await(done <-chan struct{}, what string) {
+	select {
+	case <-done:
+	case <-time.After(patience):
+		tr.t.Fatalf("waited %s for %s", patience, what)
 	}
 }
 
