@@ -1,0 +1,1 @@
+INSERT INTO adds VALUES ('same', 'kettle'), ('changed', 'kettle'), ('none', 'kettle'), ('cleared', 'kettle');
