@@ -79,7 +79,7 @@ func (db *DB) Select(ctx context.Context, q Querier, s Statement, sel Selection)
 		ctx = c.tx.within(ctx)
 	}
 	c.ctx, c.cancel = context.WithCancel(ctx)
-	err := c.start(db, q, s, sel.Columns)
+	err := c.start(q, s, sel.Columns)
 	if err == nil {
 		err = c.plan(sel)
 	}
@@ -91,7 +91,7 @@ func (db *DB) Select(ctx context.Context, q Querier, s Statement, sel Selection)
 	return c, nil
 }
 
-func (c *Cursor) start(db *DB, q Querier, s Statement, described []Column) (err error) {
+func (c *Cursor) start(q Querier, s Statement, described []Column) (err error) {
 	switch c.dialect {
 	case MySQL: // only the binary protocol gives a FLOAT exactly
 		if c.stmt, err = q.PrepareContext(c.ctx, s.SQL); err == nil {
@@ -99,7 +99,7 @@ func (c *Cursor) start(db *DB, q Querier, s Statement, described []Column) (err 
 		}
 		return err
 	case SQLite:
-		if s.SQL, err = db.wrapSQLite(c.ctx, q, s, described); err != nil {
+		if s.SQL, err = wrapSQLite(c.ctx, q, s, described); err != nil {
 			return err
 		}
 	}
@@ -110,10 +110,10 @@ func (c *Cursor) start(db *DB, q Querier, s Statement, described []Column) (err 
 // wrapSQLite makes the query a subquery, as Describe does, since that changes
 // how SQLite names columns. The driver turns text into time.Time where the
 // declared type is a date; a unary + hides the type and keeps the value.
-func (db *DB) wrapSQLite(ctx context.Context, q Querier, s Statement, described []Column) (string, error) {
+func wrapSQLite(ctx context.Context, q Querier, s Statement, described []Column) (string, error) {
 	list := "*"
 	if slices.ContainsFunc(described, func(c Column) bool { return sqliteTraits(c.Type).form == asDateTime }) {
-		actual, err := db.resultColumns(ctx, q, s)
+		actual, err := resultColumns(ctx, q, Statement{withoutRows(s.SQL), s.Args})
 		if err != nil {
 			return "", err
 		}

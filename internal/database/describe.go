@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/go-sql-driver/mysql"
 )
 
 // A Column is one column of a query's result.
@@ -28,9 +30,14 @@ func (d *Dialect) traitsOf(c Column) traits {
 	return d.traits(c.Type)
 }
 
-// Describe returns the columns of a query without reading its rows.
+// Describe returns the columns of a query that has no LIMIT of its own, without
+// reading its rows.
 func (db *DB) Describe(ctx context.Context, q Querier, query string) ([]Column, error) {
-	columns, err := db.resultColumns(ctx, q, Statement{SQL: query})
+	columns, err := resultColumns(ctx, q, Statement{SQL: withoutRows(query)})
+	if db.Dialect == MySQL && renamedByMySQL(columns, err) {
+		// This is second best, because MariaDB runs a UNION even under LIMIT 0.
+		columns, err = resultColumns(ctx, q, Statement{SQL: query + "\nLIMIT 0"})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -56,13 +63,25 @@ func (db *DB) Describe(ctx context.Context, q Querier, query string) ([]Column, 
 	case Postgres:
 		err = learnPostgresTypes(ctx, q, query, columns)
 	case MySQL:
-		err = learnMariaDBJSON(ctx, q, query, columns)
+		err = learnMariaDBText(ctx, q, query, columns)
 	}
 	return columns, err
 }
 
-func (db *DB) resultColumns(ctx context.Context, q Querier, s Statement) ([]Column, error) {
-	rows, err := q.QueryContext(ctx, fmt.Sprintf(db.Dialect.noRows, s.SQL), s.Args...)
+func withoutRows(query string) string { return "SELECT * FROM (" + query + "\n) AS q LIMIT 0" }
+
+// renamedByMySQL reports whether the query has names that a subquery cannot
+// keep: the same one twice, or that of a long expression.
+func renamedByMySQL(columns []Column, err error) bool {
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		const duplicateName, wrongName = 1060, 1166
+		return e.Number == duplicateName || e.Number == wrongName
+	}
+	return slices.ContainsFunc(columns, func(c Column) bool { return strings.HasPrefix(c.Name, "Name_exp_") || len(c.Name) >= 64 })
+}
+
+func resultColumns(ctx context.Context, q Querier, s Statement) ([]Column, error) {
+	rows, err := q.QueryContext(ctx, s.SQL, s.Args...)
 	if err != nil {
 		return nil, err
 	}
@@ -71,9 +90,7 @@ func (db *DB) resultColumns(ctx context.Context, q Querier, s Statement) ([]Colu
 	if err != nil {
 		return nil, err
 	}
-	if rows.Next() {
-		return nil, faultError{Rejected, errors.New("the query's parentheses do not balance")}
-	}
+	rows.Next() // to meet any error that follows the columns
 	return columns, rows.Err()
 }
 
@@ -133,17 +150,19 @@ func learnPostgresTypes(ctx context.Context, q Querier, query string, columns []
 	}, &position, &name, &delimiters, &hasEquals)
 }
 
-// learnMariaDBJSON finds the JSON among what MariaDB reports as text. The
-// server knows which is which: it keeps a value JSON through COALESCE only if
-// both arguments are, and JSON_ARRAY quotes whatever is not.
-func learnMariaDBJSON(ctx context.Context, q Querier, query string, columns []Column) error {
+// mariaDBTextSQL gives a column's collation, or "json". The server keeps a value
+// JSON through COALESCE only if both arguments are, and JSON_ARRAY quotes
+// whatever is not.
+const mariaDBTextSQL = "IF(CHAR_LENGTH(JSON_ARRAY(COALESCE(c%d, JSON_COMPACT('1')))) = 3, 'json', COLLATION(c%[1]d))"
+
+// learnMariaDBText asks what lies behind the columns that MariaDB reports as text.
+func learnMariaDBText(ctx context.Context, q Querier, query string, columns []Column) error {
 	var texts []*Column
 	var probes, names []string
 	for i, c := range columns {
 		names = append(names, fmt.Sprintf("c%d", i))
-		if strings.HasSuffix(c.Type, "TEXT") || c.Type == "VARCHAR" {
-			texts = append(texts, &columns[i])
-			probes = append(probes, fmt.Sprintf("CHAR_LENGTH(JSON_ARRAY(COALESCE(c%d, JSON_COMPACT('1')))) <=> 3", i))
+		if mysqlTraits(c.Type).equality == loose && c.Type != "NULL" {
+			texts, probes = append(texts, &columns[i]), append(probes, fmt.Sprintf(mariaDBTextSQL, i))
 		}
 	}
 	if len(texts) == 0 {
@@ -154,14 +173,16 @@ func learnMariaDBJSON(ctx context.Context, q Querier, query string, columns []Co
 		return err
 	}
 	var answers string
-	probe := fmt.Sprintf("WITH tablefeed_q (%s) AS (%s\n) SELECT CONCAT(%s) FROM (SELECT 1) AS one LEFT JOIN tablefeed_q ON false",
+	probe := fmt.Sprintf("WITH tablefeed_q (%s) AS (%s\n) SELECT CONCAT_WS(' ', %s) FROM (SELECT 1) AS one LEFT JOIN (SELECT * FROM tablefeed_q LIMIT 0) AS q ON false",
 		strings.Join(names, ", "), query, strings.Join(probes, ", "))
 	if err := one(ctx, q, Statement{SQL: probe}, &answers); err != nil {
 		return fmt.Errorf("find the query's JSON columns: %w", err)
 	}
-	for i, c := range texts {
-		if answers[i] == '1' {
+	for i, answer := range strings.Fields(answers) {
+		if c := texts[i]; answer == "json" {
 			c.Type, c.learned, c.hasLearned = "JSON", traits{form: asJSON, equality: loose}, true
+		} else if answer != "binary" && !strings.HasPrefix(answer, "utf8") {
+			c.learned, c.hasLearned = traits{equality: loose, collation: answer}, true
 		}
 	}
 	return nil

@@ -20,7 +20,6 @@ type Dialect struct {
 	quote     string
 	connector func(Target, Options) (driver.Connector, error)
 	catalog   catalog
-	noRows    string // wraps a query so that it gives only its columns
 
 	traits                 func(typeName string) traits
 	appendValue, appendKey func(dst []byte, t traits, src any) (document.Kind, []byte)
@@ -36,7 +35,6 @@ var (
 	Postgres = &Dialect{
 		Name: "PostgreSQL", scheme: "postgres", sqlxName: "postgres", quote: `"`,
 		connector: newPostgresConnector, catalog: postgresCatalog,
-		noRows: "SELECT * FROM (%s\n) AS q LIMIT 0",
 		traits: postgresTraits, appendValue: appendPostgres, appendKey: appendPostgresKey,
 		match: matchPostgres, isNull: postgresIsNull, between: "%s BETWEEN %d AND %d",
 		maxKeys: 10_000, maxArgs: math.MaxInt, // an array is one argument
@@ -44,7 +42,6 @@ var (
 	MySQL = &Dialect{
 		Name: "MySQL", scheme: "mysql", sqlxName: "mysql", quote: "`",
 		connector: newMySQLConnector, catalog: mysqlCatalog,
-		noRows: "(%s\n) LIMIT 0", // a derived table would rename long expressions
 		traits: mysqlTraits, appendValue: appendMySQL, appendKey: appendMySQLKey,
 		match: matchMySQL, isNull: mysqlIsNull, between: "%s BETWEEN %d AND %d",
 		// With many more keys the optimizer runs out of memory, and scans the table.
@@ -53,7 +50,6 @@ var (
 	SQLite = &Dialect{
 		Name: "SQLite", scheme: "sqlite", sqlxName: "sqlite3", quote: `"`,
 		connector: newSQLiteConnector, catalog: sqliteCatalog,
-		noRows: "SELECT * FROM (%s\n) LIMIT 0",
 		traits: sqliteTraits, appendValue: appendSQLite, appendKey: appendSQLiteKey,
 		match: matchSQLite, isNull: sqliteIsNull,
 		between: "%s BETWEEN %d AND %d AND typeof(%[1]s) = 'integer'", // an INTEGER column can hold 1.5

@@ -93,6 +93,7 @@ type keyColumn struct {
 	typeName string
 	position int // in Match.Keys
 	unique   bool
+	cast     string // a format for each placeholder, or ""
 }
 
 func (d *Dialect) keyColumn(m Match, i int) keyColumn {
@@ -101,7 +102,7 @@ func (d *Dialect) keyColumn(m Match, i int) keyColumn {
 	if m.Qualifier != "" {
 		name = m.Qualifier + "." + name
 	}
-	return keyColumn{d.traitsOf(c), name, c.Type, i, m.Unique}
+	return keyColumn{traits: d.traitsOf(c), name: name, typeName: c.Type, position: i, unique: m.Unique}
 }
 
 // needsText reports whether = alone could match a key that was not named.

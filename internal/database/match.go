@@ -1,6 +1,7 @@
 package database
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,14 +74,26 @@ func postgresArray(keys []document.Row, position int) string {
 // matchMySQL writes one list under the columns' own collations, which an index
 // can serve, and where that is not enough a second one that compares bytes.
 func matchMySQL(c *clause, columns []keyColumn, keys []document.Row) {
-	indexed := slices.DeleteFunc(slices.Clone(columns), func(k keyColumn) bool { return k.equality == byText })
+	columns = slices.Clone(columns)
+	var indexed []keyColumn
+	for i, k := range columns {
+		if k.form == asClock { // MySQL matches nothing to a bare placeholder in a list of times
+			columns[i].cast = "CONCAT(%s)"
+		}
+		if k = columns[i]; k.collation != "" && len(columns) > 1 { // MariaDB converts no text inside a row
+			charset, _, _ := strings.Cut(k.collation, "_")
+			k.cast = "CONVERT(%s USING " + charset + ") COLLATE " + k.collation
+		}
+		if k.equality != byText {
+			indexed = append(indexed, k)
+		}
+	}
 	if len(indexed) > 0 {
 		c.list(indexed, keys, "(", ")")
 	}
 	if !slices.ContainsFunc(columns, keyColumn.needsText) {
 		return
 	}
-	columns = slices.Clone(columns)
 	for i, k := range columns {
 		switch {
 		case !k.needsText():
@@ -93,8 +106,12 @@ func matchMySQL(c *clause, columns []keyColumn, keys []document.Row) {
 	c.list(columns, keys, "(", ")")
 }
 
-// mysqlIsNull avoids IS NULL, which also matches a zero date.
-func mysqlIsNull(k keyColumn) string { return k.name + " <=> NULL" }
+func mysqlIsNull(k keyColumn) string {
+	if k.form == asDate || k.form == asDateTime {
+		return k.name + " <=> NULL" // a zero date "is null" too
+	}
+	return k.name + " IS NULL"
+}
 
 // matchSQLite compares text by bytes even under a unique index, because the
 // index may have another collation than its column.
@@ -138,7 +155,7 @@ func (c *clause) list(columns []keyColumn, keys []document.Row, open, end string
 			if i > 0 {
 				c.WriteByte(',')
 			}
-			c.value(key.Value(k.position))
+			c.value(key.Value(k.position), k.cast)
 		}
 		c.WriteString(right)
 	}
@@ -147,7 +164,7 @@ func (c *clause) list(columns []keyColumn, keys []document.Row, open, end string
 
 // value binds a cell. Integers and decimals are literals: MySQL would compare a
 // decimal that is bound as text as a double.
-func (c *clause) value(v document.Value) {
+func (c *clause) value(v document.Value, cast string) {
 	if plainNumber(v) {
 		c.Write(v.Data)
 		return
@@ -160,5 +177,9 @@ func (c *clause) value(v document.Value) {
 			arg = f
 		}
 	}
-	c.WriteString(c.bind(arg))
+	placeholder := c.bind(arg)
+	if cast != "" {
+		placeholder = fmt.Sprintf(cast, placeholder)
+	}
+	c.WriteString(placeholder)
 }

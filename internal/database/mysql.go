@@ -94,7 +94,7 @@ func parseMySQL(dsn string) (Target, error) {
 // mysqlSession runs after the user's own settings. It makes TIMESTAMP arrive in
 // UTC, and lets every date that a column can hold be named as a key. MariaDB
 // would otherwise rewrite a long IN list as a subquery, with other rules of comparison.
-const mysqlSession = `SET time_zone = '+00:00', autocommit = 1, character_set_results = utf8mb4,
+const mysqlSession = `SET time_zone = '+00:00', autocommit = 1, sql_auto_is_null = 0, character_set_results = utf8mb4,
 	sql_mode = CONCAT(REPLACE(REPLACE(REPLACE(@@sql_mode, 'NO_ZERO_DATE', ''), 'NO_ZERO_IN_DATE', ''), 'TRADITIONAL', ''), ',ALLOW_INVALID_DATES')
 	/*M!100318 , in_predicate_conversion_threshold = 0 */`
 

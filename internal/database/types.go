@@ -42,6 +42,8 @@ type traits struct {
 	delimiter byte
 	// padded is for PostgreSQL's char(n), whose trailing spaces mean nothing.
 	padded bool
+	// collation is that of a MariaDB column that is not in UTF-8.
+	collation string
 }
 
 // postgresTypes is keyed by lib/pq's names. Types that it lacks are text, matched by text.
