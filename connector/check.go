@@ -9,7 +9,6 @@ import (
 
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
-	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 // A Report is everything that Check found.
@@ -46,8 +45,8 @@ func (c *Connector) checkState(ctx context.Context) error {
 	if c.stateTarget.Dialect == nil || c.stateDirectory() == "" {
 		return nil // loading has reported it
 	}
-	if err := sink.CheckFile(c.stateFile()); err != nil {
-		return fmt.Errorf("[Connector] StateDirectory: %w", err)
+	if err := c.checkStateDirectory(); err != nil {
+		return err
 	}
 	if c.config.Connector.StateConnectionString == "" {
 		_, err := c.existingState(ctx)
@@ -98,15 +97,19 @@ func inspect(ctx context.Context, tasks []*task) (found inspection) {
 		var err error
 		t.facts, err = t.table.Check(ctx)
 		for _, err := range flatten(err) {
-			if setting, ok := errors.AsType[*fetchtask.TaskError](err); ok {
+			if unusable[t.db.Target] = ofConnection(err); IsUsage(err) {
 				found.problems = append(found.problems, err)
-				unusable[t.db.Target] = setting.Setting == "ConnectionString"
 			} else {
 				found.outages = append(found.outages, fmt.Errorf("[%s] ConnectionString: %w; check the host and the port, and that the server is running", t.Name, err))
-				unusable[t.db.Target] = true
 			}
 		}
 	}
 	found.problems = distinct(append(found.problems, sharedRowClashes(tasks)...))
 	return found
+}
+
+// ofConnection reports whether other tasks on the same connection would meet err too.
+func ofConnection(err error) bool {
+	setting, ok := errors.AsType[*fetchtask.TaskError](err)
+	return err != nil && (!ok || setting.Setting == "ConnectionString")
 }

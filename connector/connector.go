@@ -3,16 +3,12 @@
 package connector
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/config"
@@ -61,6 +57,21 @@ func IsUsage(err error) bool {
 func Load(path string, log *slog.Logger) (*Connector, error) {
 	c, problems := load(path, log)
 	if len(problems) > 0 {
+		c.Close()
+		return nil, &UsageError{errors.Join(problems...)}
+	}
+	return c, nil
+}
+
+// Browse is Load for Search and for looking at dead letters, which need no
+// database password and no template, and matter most while one is being mended.
+func Browse(path string, log *slog.Logger) (*Connector, error) {
+	c, problems := load(path, log)
+	ofOneTask := func(problem error) bool {
+		p, ok := errors.AsType[config.Problem](problem)
+		return IsUsage(problem) || ok && slices.Contains([]string{"ConnectionString", "Template", "Password", "APIKey"}, p.Key)
+	}
+	if slices.ContainsFunc(problems, func(problem error) bool { return !ofOneTask(problem) }) {
 		c.Close()
 		return nil, &UsageError{errors.Join(problems...)}
 	}
@@ -162,60 +173,4 @@ func (c *Connector) selectTasks(name string) ([]*task, error) {
 		return []*task{t}, nil
 	}
 	return nil, usagef("there is no task %q in %s (found %s)", name, c.config.Path, strings.Join(taskNames(c.tasks), ", "))
-}
-
-func (c *Connector) stateDirectory() string { return string(c.config.Connector.StateDirectory) }
-func (c *Connector) stateFile() string      { return filepath.Join(c.stateDirectory(), "state.db") }
-
-func (c *Connector) makeStateDirectory() error {
-	if err := os.MkdirAll(c.stateDirectory(), 0o700); err != nil {
-		return usagef("[Connector] StateDirectory: %w; name a folder that this user may write to", err)
-	}
-	return nil
-}
-
-func (c *Connector) locateState() (err error) {
-	c.stateTarget = database.SQLiteFile(c.stateFile())
-	if remote := c.config.Connector.StateConnectionString; remote != "" {
-		if c.stateTarget, err = database.Parse(string(remote), filepath.Dir(c.config.Path)); err != nil {
-			return fmt.Errorf("[Connector] StateConnectionString: %w", err)
-		}
-	}
-	return nil
-}
-
-var stateOptions = database.Options{Timeout: time.Minute, Create: true}
-
-// state opens the store on first use, and creates it if need be.
-func (c *Connector) state(ctx context.Context) (*state.Store, error) {
-	c.stateMu.Lock()
-	defer c.stateMu.Unlock()
-	if c.stateStore != nil {
-		return c.stateStore, nil
-	}
-	db, err := c.connect(c.stateTarget, stateOptions)
-	if err == nil {
-		c.stateStore, err = state.Open(ctx, db)
-	}
-	if err == nil {
-		return c.stateStore, nil
-	}
-	setting := "StateDirectory"
-	if c.config.Connector.StateConnectionString != "" {
-		setting = "StateConnectionString"
-	}
-	err = fmt.Errorf("[Connector] %s: %w", setting, err)
-	if fault := database.Classify(err); fault == database.Denied || fault == database.Rejected || errors.Is(err, state.ErrNewer) {
-		return nil, &UsageError{err}
-	}
-	return nil, err
-}
-
-// existingState returns nil if nothing has been stored yet, so that a command
-// that only looks leaves no files behind.
-func (c *Connector) existingState(ctx context.Context) (*state.Store, error) {
-	if _, err := os.Stat(c.stateFile()); c.config.Connector.StateConnectionString == "" && errors.Is(err, os.ErrNotExist) {
-		return nil, nil
-	}
-	return c.state(ctx)
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/state"
 )
 
@@ -49,7 +51,8 @@ func (c *Connector) DeadLetters(ctx context.Context, selection Selection) iter.S
 			}
 		}
 		// Letters outlive their task's place in the configuration.
-		if _, err := c.selectTasks(selection.Task); err != nil && !found {
+		listed := slices.ContainsFunc(c.config.Tasks, func(t config.Task) bool { return strings.EqualFold(t.Name, selection.Task) })
+		if _, err := c.selectTasks(selection.Task); err != nil && !found && !listed {
 			yield(DeadLetter{}, err)
 		} else if at := slices.IndexFunc(selection.IDs, func(id int64) bool { return !seen[id] }); at >= 0 {
 			yield(DeadLetter{}, usagef("there is no dead letter %d; see tablefeed dead-letters list", selection.IDs[at]))

@@ -59,6 +59,13 @@ func (c *Connector) Run(ctx context.Context, options RunOptions) (Totals, error)
 		c.log.Warn(warning.Error())
 	}
 
+	if !options.Once {
+		for _, t := range selected {
+			c.log.Info("scheduled", "task", t.Name, "schedule", t.Schedule.String(), "first", t.Schedule.First(time.Now()).Format(time.RFC3339), "sink", t.sink.identity)
+		}
+		defer c.log.Info("stopped")
+	}
+
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
 	var running sync.WaitGroup

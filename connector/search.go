@@ -16,8 +16,12 @@ type Hit = embedded.Hit
 func (c *Connector) Search(ctx context.Context, sinkName, words string, limit int) (iter.Seq2[Hit, error], error) {
 	indexes := make(map[string]embedded.Config)
 	var names []string
-	for _, t := range c.tasks {
-		index, ok := t.sink.settings.(embedded.Config)
+	for _, t := range c.config.Tasks {
+		d := c.destination(t.Sink)
+		if d == nil {
+			continue
+		}
+		index, ok := d.settings.(embedded.Config)
 		if _, seen := indexes[strings.ToLower(t.Sink)]; ok && !seen {
 			indexes[strings.ToLower(t.Sink)], names = index, append(names, t.Sink)
 		}

@@ -55,7 +55,7 @@ func (c *Connector) Status(ctx context.Context) ([]TaskStatus, error) {
 			DeadLetters: counts.Open, Superseded: counts.Superseded,
 		}
 		if s.Err == nil {
-			if s.Backlog, s.Err = t.table.Backlog(ctx); !IsUsage(s.Err) {
+			if s.Backlog, s.Err = t.table.Backlog(ctx); ofConnection(s.Err) {
 				unreachable[t.db.Target] = s.Err
 			}
 		}

@@ -120,6 +120,9 @@ func (w *writer) takeOver(ctx context.Context) (err error) {
 	if w.sink, err = w.group.tasks[0].sink.open(); err != nil {
 		return err
 	}
+	if sink, ok := w.sink.(fetchtask.Fencer); ok {
+		sink.Fence()
+	}
 	if w.store, err = w.connector.state(ctx); err != nil {
 		return err
 	}

@@ -31,3 +31,11 @@ type Index interface {
 	// group. The caller never has one reference in two of them.
 	Concurrency() int
 }
+
+// A Fencer is a Sink in which a request can take effect after its sender has died.
+type Fencer interface {
+	Sink
+	// Fence is called by a new writer. No earlier writer's request may then
+	// overwrite what this one applies.
+	Fence()
+}

@@ -23,23 +23,23 @@ A later change to the same document supersedes it, and it is then not retried.`,
 		Args: cobra.NoArgs,
 	}
 	cmd.AddCommand(
-		a.letterCommand("list", "List dead letters, oldest first", true, a.listLetters),
-		a.letterCommand("show", "Show dead letters with their rows", false, a.showLetters),
-		a.letterCommand("retry", "Deliver dead letters with the current template, also while run is going", false, a.retryLetters),
-		a.letterCommand("drop", "Delete dead letters for good", false, a.dropLetters),
+		a.letterCommand("list", "List dead letters, oldest first", connector.Browse, a.listLetters),
+		a.letterCommand("show", "Show dead letters with their rows", connector.Browse, a.showLetters),
+		a.letterCommand("retry", "Deliver dead letters with the current template, also while run is going", connector.Load, a.retryLetters),
+		a.letterCommand("drop", "Delete dead letters for good", connector.Browse, a.dropLetters),
 	)
 	return cmd
 }
 
-func (a *app) letterCommand(name, short string, allByDefault bool, work func(context.Context, *connector.Connector, connector.Selection) error) *cobra.Command {
+func (a *app) letterCommand(name, short string, load loader, work func(context.Context, *connector.Connector, connector.Selection) error) *cobra.Command {
 	var selection connector.Selection
 	var all bool
 	cmd := &cobra.Command{Use: name + " [ID...]", Short: short, ValidArgsFunction: cobra.NoFileCompletions}
 	cmd.Flags().BoolVar(&all, "all", false, "take every dead letter, or with --task all of that task")
 	a.addTaskFlag(cmd, &selection.Task, "take only dead letters of the task `NAME`")
 	a.addJSONFlag(cmd)
-	cmd.RunE = a.withConnector(func(ctx context.Context, c *connector.Connector, args []string) error {
-		if all && len(args) > 0 || !all && len(args) == 0 && !allByDefault {
+	cmd.RunE = a.withConnector(load, func(ctx context.Context, c *connector.Connector, args []string) error {
+		if all && len(args) > 0 || !all && len(args) == 0 && name != "list" {
 			return usagef("dead-letters %s takes either IDs or --all", name)
 		}
 		for _, arg := range args {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,10 +16,11 @@ func (a *app) dryRun(ctx context.Context, c *connector.Connector, options connec
 	if options.Limit < 0 {
 		return usagef("--limit must not be negative")
 	}
-	totals, err := c.DryRun(ctx, options, &viewer{app: a})
+	v := &viewer{app: a}
+	totals, err := c.DryRun(ctx, options, v)
 	switch {
-	case err != nil:
-		return err
+	case err != nil || v.err != nil:
+		return cmp.Or(err, v.err)
 	case totals.SetAside > 0:
 		return fmt.Errorf("%s would be set aside", plural(totals.SetAside, "event"))
 	case totals.Delivered == 0 && options.Reference != "":
@@ -31,7 +33,8 @@ func (a *app) dryRun(ctx context.Context, c *connector.Connector, options connec
 // A viewer prints a dry run.
 type viewer struct {
 	*app
-	mu sync.Mutex
+	mu  sync.Mutex
+	err error // of writing
 }
 
 type dryRunLine struct {
@@ -49,9 +52,9 @@ func (v *viewer) show(line dryRunLine, text string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.json {
-		_ = v.printJSON(line)
+		v.err = v.printJSON(line)
 	} else {
-		fmt.Fprintln(v.stdout, printable("["+line.Task+"] "+text))
+		_, v.err = fmt.Fprintln(v.stdout, printable("["+line.Task+"] "+text))
 	}
 }
 

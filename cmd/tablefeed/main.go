@@ -109,10 +109,13 @@ func usagef(format string, args ...any) error {
 	return &connector.UsageError{Err: fmt.Errorf(format, args...)}
 }
 
+// A loader is connector.Load or connector.Browse.
+type loader func(path string, log *slog.Logger) (*connector.Connector, error)
+
 // withConnector makes a command's body out of work on the loaded configuration.
-func (a *app) withConnector(work func(ctx context.Context, c *connector.Connector, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) withConnector(load loader, work func(ctx context.Context, c *connector.Connector, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		c, err := connector.Load(a.configPath, a.log)
+		c, err := load(a.configPath, a.log)
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ it gets SIGTERM or an interrupt. Stopping it at any moment loses nothing.`,
 	flags.StringVar(&dry.Reference, "id", "", "with --dry-run, show the events of the document `REF`")
 	flags.BoolVar(&a.json, "json", false, "with --dry-run, print one JSON object a line")
 
-	cmd.RunE = a.withConnector(func(ctx context.Context, c *connector.Connector, _ []string) error {
+	cmd.RunE = a.withConnector(connector.Load, func(ctx context.Context, c *connector.Connector, _ []string) error {
 		if dry.Task = options.Task; dryRun {
 			return a.dryRun(ctx, c, dry)
 		}

@@ -28,7 +28,7 @@ func (a *app) searchCommand() *cobra.Command {
 	cmd.Flags().IntVar(&limit, "limit", 0, fmt.Sprintf("show at most `N` documents; 0 shows all (default %d with words)", defaultHits))
 	cmd.Flags().StringVar(&sink, "sink", "", "search the embedded index of the section `NAME`")
 	a.addJSONFlag(cmd)
-	cmd.RunE = a.withConnector(func(ctx context.Context, c *connector.Connector, words []string) error {
+	cmd.RunE = a.withConnector(connector.Browse, func(ctx context.Context, c *connector.Connector, words []string) error {
 		if limit < 0 {
 			return usagef("--limit must not be negative")
 		}

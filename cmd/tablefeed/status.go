@@ -21,7 +21,7 @@ func (a *app) statusCommand() *cobra.Command {
 Lag is the time since the task was last drained, if events are waiting: none of
 them is older than that.`,
 		Args: cobra.NoArgs,
-		RunE: a.withConnector(func(ctx context.Context, c *connector.Connector, _ []string) error {
+		RunE: a.withConnector(connector.Load, func(ctx context.Context, c *connector.Connector, _ []string) error {
 			list, err := c.Status(ctx)
 			if err != nil {
 				return err
@@ -32,7 +32,7 @@ them is older than that.`,
 				err = a.printStatusTable(list)
 			}
 			for _, s := range list {
-				if s.Err != nil && !errors.Is(err, s.Err) {
+				if s.Err != nil && !errors.Is(err, s.Err) { // tasks share a connection's error
 					err = errors.Join(err, s.Err)
 				}
 			}

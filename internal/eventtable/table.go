@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
@@ -113,6 +114,8 @@ func (t *Table) blame(setting string, err error) error {
 	case database.Denied:
 		if t.db.Dialect != database.SQLite {
 			err = fmt.Errorf("%w; check the user, the password and the database's name", err)
+		} else if !strings.Contains(err.Error(), t.db.Target.String()) { // it opened, but holds something else
+			err = fmt.Errorf("%s: %w; check its path", t.db.Target, err)
 		}
 		return t.wrong("ConnectionString", err)
 	default:

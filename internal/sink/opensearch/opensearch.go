@@ -58,6 +58,7 @@ func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtas
 			end++
 		}
 		if err := d.deliver(ctx, writes[:end]); err != nil {
+			s.Fence()
 			return nil, fmt.Errorf("index %s: %w", s.index, err)
 		}
 		writes = writes[end:]

@@ -88,12 +88,14 @@ func TestOlderVersionNeverWins(t *testing.T) {
 			_, err := slow.Apply(ctx, changes{tc.delayed})
 			wantError(t, err, "canceled")
 
-			// A new sink, as after a restart, sends the change again and goes on.
-			sinktest.Apply(t, x.sink(), tc.delayed, tc.after)
+			// After a restart the event has been rewritten, so nobody sends the change again.
+			next := x.sink()
+			next.Fence()
+			sinktest.Apply(t, next, tc.after)
 			if reply := x.call("POST", "/_bulk", string(late)); !bytes.Contains(reply, []byte("version_conflict")) {
 				t.Errorf("the late request got %s", reply)
 			}
-			x.want(append(tc.before, tc.delayed, tc.after)...)
+			x.want(append(tc.before, tc.after)...)
 		})
 	}
 }

@@ -41,7 +41,7 @@ func (d *delivery) prepare(ctx context.Context, writes []write) error {
 		return errUnreadable
 	}
 	for i, w := range updates {
-		if err := w.merge(docs[i]); err != nil {
+		if err := w.merge(docs[i], d.clock.floor()); err != nil {
 			return fmt.Errorf("read document %q: %w", w.change.Reference, err)
 		}
 	}
@@ -53,7 +53,7 @@ func (d *delivery) prepare(ctx context.Context, writes []write) error {
 var lineBreaks = strings.NewReplacer("\n", " ", "\r", " ")
 
 // merge sets the write's source and guard from an entry of an _mget reply.
-func (w *write) merge(doc gjson.Result) error {
+func (w *write) merge(doc gjson.Result, floor int64) error {
 	entry := doc.Map()
 	found, source := entry["found"], entry["_source"]
 	sequence, term := entry["_seq_no"], entry["_primary_term"]
@@ -64,7 +64,7 @@ func (w *write) merge(doc gjson.Result) error {
 	case found.Type == gjson.False, f.kind == "index_not_found_exception":
 		// Like the create action, this fails if the document has appeared meanwhile.
 		// Unlike it, it also fails if it arrives late, after a removal.
-		w.source, w.guard = w.change.Fields, guard{kind: above, n: w.lastVersion + 1}
+		w.source, w.guard = w.change.Fields, guard{kind: above, n: max(w.lastVersion+1, floor)}
 		return nil
 	case entry["error"].Exists():
 		return errors.New(f.String())
@@ -75,5 +75,10 @@ func (w *write) merge(doc gjson.Result) error {
 	}
 	w.source = document.Merge([]byte(lineBreaks.Replace(source.Raw)), *w.change)
 	w.guard = guard{kind: bySequence, n: sequence.Int(), term: term.Int()}
+	if entry["_version"].Int() < floor {
+		// The server takes one condition, and by sequence the version rises only by
+		// one. Of two updates that both aim at the floor, the second still fails.
+		w.guard = guard{kind: above, n: floor}
+	}
 	return nil
 }

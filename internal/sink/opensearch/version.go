@@ -47,6 +47,31 @@ func (g guard) appendTo(dst []byte) []byte {
 type clock struct {
 	mu   sync.Mutex
 	last int64
+	// Requests with versions below fence may still be on their way, until fenceEnds.
+	fence     int64
+	fenceEnds time.Time
+}
+
+// fenceTime is longer than a request can be late.
+const fenceTime = 10 * time.Minute
+
+// Fence implements fetchtask.Fencer.
+func (s *Sink) Fence() {
+	version := s.clock.next()
+	s.clock.mu.Lock()
+	defer s.clock.mu.Unlock()
+	s.clock.fence, s.clock.fenceEnds = max(s.clock.fence, version), time.Now().Add(fenceTime)
+}
+
+// floor returns the version that an update must reach to shut out late requests,
+// or 0 if there can be none.
+func (c *clock) floor() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Now().After(c.fenceEnds) {
+		return 0
+	}
+	return c.fence
 }
 
 // maxClock leaves the clock room to count on for ever.
