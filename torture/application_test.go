@@ -52,7 +52,7 @@ func startApplication(t *testing.T, s *shop, l load) (stop func()) {
 				ids := a.takeIDs(random)
 				err := a.transact(context.WithoutCancel(ctx), random, ids)
 				if err != nil && epoch%2 == 0 && epoch == s.epoch.Load() {
-					t.Errorf("a write of the application failed: %v", err)
+					t.Errorf("a write of the application failed: %v\n%s", err, s.latestDeadlock(ctx))
 				}
 				for _, id := range ids {
 					a.busy.Delete(id)

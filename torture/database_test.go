@@ -1,6 +1,7 @@
 package torture
 
 import (
+	"context"
 	"crypto/rand"
 	"database/sql"
 	"strings"
@@ -117,6 +118,17 @@ func (s *shop) crash(t *testing.T) (restart func()) {
 		s.reconnect()
 		s.epoch.Add(1)
 	}
+}
+
+// latestDeadlock returns InnoDB's account of who waited for whom, if there is one.
+func (s *shop) latestDeadlock(ctx context.Context) string {
+	var kind, name, status string
+	if s.DB.QueryRowContext(ctx, "SHOW ENGINE INNODB STATUS").Scan(&kind, &name, &status) != nil {
+		return ""
+	}
+	_, status, _ = strings.Cut(status, "LATEST DETECTED DEADLOCK")
+	status, _, _ = strings.Cut(status, "\nTRANSACTIONS\n")
+	return status
 }
 
 func (s *shop) reconnect() {
