@@ -81,6 +81,9 @@ func (db *DB) Select(ctx context.Context, q Querier, s Statement, sel Selection)
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	err := c.start(q, s, sel.Columns)
 	if err == nil {
+		if c.tx != nil {
+			c.tx.rows.Store(c.rows)
+		}
 		err = c.plan(sel)
 	}
 	if err != nil {
@@ -207,7 +210,7 @@ func (c *Cursor) explain(err error) error {
 	if err = preferCancel(c.ctx, err); c.tx != nil {
 		return c.tx.note(err)
 	}
-	return err
+	return explainSilence(err)
 }
 
 // Close ends the query, and may be called again. Where much of a server's result

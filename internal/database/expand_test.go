@@ -181,3 +181,22 @@ func planOf(t *testing.T, db *DB, s Statement) (plan string) {
 	}
 	return plan
 }
+
+func TestUniqueKeys(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, app *testserver.Database, db *DB) {
+		text := "varchar(9)"
+		if db.Dialect == MySQL {
+			text += " CHARACTER SET latin1"
+		}
+		app.Exec(t, "CREATE TABLE e (n int, k "+text+" PRIMARY KEY, d decimal(5,2))", "INSERT INTO e VALUES (0, 'café', 1), (1, 'a', 1), (2, 'b', 1)")
+		for _, keys := range [][]string{{"k"}, {"d", "k"}} {
+			chunk, columns := readAll(t, db, db, "SELECT * FROM e ORDER BY n", keys...)
+			for _, which := range [][]int{{0}, {0, 2}} {
+				s := db.Dialect.Expand([]string{"SELECT n FROM e WHERE ", " ORDER BY n"}, Match{Columns: columns, Keys: &chunk.Keys, Which: which, Unique: true})[0]
+				if got := integers(t, db, s.SQL, s.Args...); !slices.Equal(got, which) {
+					t.Errorf("%v gives %v", s, got)
+				}
+			}
+		}
+	})
+}

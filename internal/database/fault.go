@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
+	"os"
 	"regexp"
 
 	"github.com/go-sql-driver/mysql"
@@ -110,7 +112,7 @@ func classifySQLite(code int) Fault {
 }
 
 // poolerRefusal matches PgBouncer's refusals, which share a code with its outages.
-var poolerRefusal = regexp.MustCompile(`authentication failed|no such (database|user)|unsupported startup parameter`)
+var poolerRefusal = regexp.MustCompile(`authentication failed|no such (database|user)|does not exist|unsupported startup parameter`)
 
 // refusedSignIn reports whether an error from connecting needs other settings.
 func refusedSignIn(err error) bool {
@@ -122,6 +124,17 @@ func refusedSignIn(err error) bool {
 	fault := Classify(err)
 	return fault == Denied || fault == Rejected || unverified || unknownAuthority ||
 		errors.Is(err, pq.ErrSSLNotSupported) || errors.Is(err, mysql.ErrNoTLS) || errors.Is(err, mysql.ErrCleartextPassword)
+}
+
+// explainSilence adds to the drivers' terse words for a time-out.
+func explainSilence(err error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fmt.Errorf("the database was silent for longer than Timeout: %w", err)
+	case errors.Is(err, mysql.ErrInvalidConn):
+		return fmt.Errorf("the database hung up, or was silent for longer than Timeout: %w", err)
+	}
+	return err
 }
 
 // preferCancel returns why ctx ended in place of the error that its end caused.

@@ -1,6 +1,9 @@
 package database
 
 import (
+	"fmt"
+	"os"
+	"sync"
 	"testing"
 	"time"
 
@@ -8,6 +11,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if address := os.Getenv(holderVariable); address != "" {
+		fmt.Println(holdLock(address))
+		return
+	}
 	// Nothing may depend on the machine's zone, so it is neither UTC nor a server's.
 	time.Local = time.FixedZone("elsewhere", -(3*3600 + 1800))
 	testserver.Main(m)
@@ -48,6 +55,15 @@ func eachServer(t *testing.T, test func(t *testing.T, app *testserver.Database))
 			test(t, testserver.New(t, server))
 		})
 	}
+}
+
+// together runs subtests that mostly wait, all at once, however few cores there are.
+func together(t *testing.T, names []string, test func(t *testing.T, name string)) {
+	var group sync.WaitGroup
+	for _, name := range names {
+		group.Go(func() { t.Run(name, func(t *testing.T) { test(t, name) }) })
+	}
+	group.Wait()
 }
 
 // readAll returns a query's rows in one chunk, and the columns of its keys.

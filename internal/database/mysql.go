@@ -101,6 +101,16 @@ const mysqlSession = `SET time_zone = '+00:00', autocommit = 1, sql_auto_is_null
 type mysqlConnector struct{ driver.Connector }
 
 func newMySQLConnector(t Target, o Options) (driver.Connector, error) {
+	cfg, err := mysqlConfig(t, o)
+	if err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(cfg)
+	return mysqlConnector{connector}, err
+}
+
+// mysqlConfig overrides whatever in the user's settings would change how values arrive.
+func mysqlConfig(t Target, o Options) (*mysql.Config, error) {
 	cfg, err := mysql.ParseDSN(t.dsn)
 	if err != nil {
 		return nil, err
@@ -125,11 +135,7 @@ func newMySQLConnector(t Target, o Options) (driver.Connector, error) {
 	if !strings.HasPrefix(cfg.Collation, "utf8mb4_") {
 		cfg.Collation = ""
 	}
-	if err := cfg.Apply(mysql.Charset("utf8mb4", cfg.Collation), mysql.TinyInt1IsBool(false)); err != nil {
-		return nil, err
-	}
-	connector, err := mysql.NewConnector(cfg)
-	return mysqlConnector{connector}, err
+	return cfg, cfg.Apply(mysql.Charset("utf8mb4", cfg.Collation), mysql.TinyInt1IsBool(false))
 }
 
 func (c mysqlConnector) Connect(ctx context.Context) (driver.Conn, error) {

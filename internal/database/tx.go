@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -85,6 +86,7 @@ type Tx struct {
 	ctx     context.Context
 	abort   context.CancelCauseFunc
 	ended   sync.Once
+	rows    atomic.Pointer[sql.Rows] // of the latest query
 }
 
 func (db *DB) begin(ctx context.Context, s script) (*Tx, error) {
@@ -128,6 +130,20 @@ func (tx *Tx) within(ctx context.Context) context.Context {
 	return ctx
 }
 
+// ready reports why no statement can be sent. Sent while a result is unread, one
+// would have database/sql wait for ever for that result to be closed.
+func (tx *Tx) ready() error {
+	if tx.ctx.Err() != nil {
+		return context.Cause(tx.ctx)
+	}
+	if rows := tx.rows.Load(); rows != nil && tx.dialect != SQLite {
+		if _, closed := rows.Columns(); closed == nil {
+			return errors.New("the transaction's last result is still open")
+		}
+	}
+	return nil
+}
+
 // note ends tx after an error on which MySQL or SQLite may have rolled it back
 // without a word, and explains an error that came of its end.
 func (tx *Tx) note(err error) error {
@@ -141,13 +157,13 @@ func (tx *Tx) note(err error) error {
 	if isMySQL && e.Number == mysqlDeadlock || tx.dialect == SQLite && Classify(err) == Outage {
 		tx.abort(err)
 	}
-	return err
+	return explainSilence(err)
 }
 
 // ExecContext runs a statement that returns no rows.
 func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	if tx.ctx.Err() != nil {
-		return nil, context.Cause(tx.ctx)
+	if err := tx.ready(); err != nil {
+		return nil, err
 	}
 	result, err := tx.conn.ExecContext(tx.within(ctx), query, args...)
 	return result, tx.note(err)
@@ -155,10 +171,11 @@ func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.R
 
 // QueryContext runs a query. Close its rows before the next statement.
 func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	if tx.ctx.Err() != nil {
-		return nil, context.Cause(tx.ctx)
+	if err := tx.ready(); err != nil {
+		return nil, err
 	}
 	rows, err := tx.conn.QueryContext(tx.within(ctx), query, args...)
+	tx.rows.Store(rows)
 	return rows, tx.note(err)
 }
 
@@ -169,6 +186,9 @@ func (tx *Tx) QueryRowContext(ctx context.Context, query string, args ...any) *s
 
 // PrepareContext prepares a statement. Close it before the transaction ends.
 func (tx *Tx) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error) {
+	if err := tx.ready(); err != nil {
+		return nil, err
+	}
 	stmt, err := tx.conn.PrepareContext(tx.within(ctx), query)
 	return stmt, tx.note(err)
 }
