@@ -171,7 +171,10 @@ func TestConditionsUseTheIndex(t *testing.T) {
 }
 
 func planOf(t *testing.T, db *DB, s Statement) (plan string) {
-	rows := must(db.QueryxContext(t.Context(), s.SQL, s.Args...))(t)
+	rows, err := db.QueryxContext(t.Context(), s.SQL, s.Args...)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
 		plan += fmt.Sprintf("%s\n", must(rows.SliceScan())(t))

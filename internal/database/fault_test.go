@@ -184,3 +184,16 @@ func TestConnectionsClosedWhileIdleAreReplaced(t *testing.T) {
 		}
 	})
 }
+
+func TestAResultThatIsCutOffIsAnError(t *testing.T) {
+	eachServer(t, func(t *testing.T, app *testserver.Database) {
+		app.Exec(t, "CREATE TABLE e (n int)", "INSERT INTO e "+numbers(3))
+		db, proxy := silenceable(t, app, time.Minute)
+		s := Statement{SQL: "SELECT /*+ NO_BNL() */ a.n FROM e a, e b, e c"}
+		cursor := must(db.Select(t.Context(), db, s, Selection{Columns: []Column{{Name: "n"}}, NoRows: true}))(t)
+		defer func() { _ = cursor.Close() }()
+		proxy.Cut()
+		_, err := cursor.Read(&Chunk{}, 0, 0)
+		wantFault(t, "Read", err, Outage)
+	})
+}

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"sync"
@@ -17,6 +18,8 @@ func TestMain(m *testing.M) {
 	}
 	// Nothing may depend on the machine's zone, so it is neither UTC nor a server's.
 	time.Local = time.FixedZone("elsewhere", -(3*3600 + 1800))
+	// Many tests only wait for a time-out, so more can run than there are cores.
+	_ = flag.Set("test.parallel", "6")
 	testserver.Main(m)
 }
 

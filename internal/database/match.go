@@ -170,9 +170,10 @@ func (c *clause) value(v document.Value, cast string) {
 		return
 	}
 	var arg any = string(v.Data)
-	if v.Kind == document.Binary {
-		arg = append([]byte{}, v.Data...)
-	} else if v.Kind == document.Number {
+	switch v.Kind {
+	case document.Binary:
+		arg = append([]byte{}, v.Data...) // never nil, which would be NULL
+	case document.Number:
 		if f, err := strconv.ParseFloat(string(v.Data), 64); err == nil {
 			arg = f
 		}

@@ -8,10 +8,7 @@ import (
 	"github.com/tablefeed/tablefeed/document"
 )
 
-const (
-	dateLength     = len(time.DateOnly)
-	zonelessLayout = "2006-01-02 15:04:05.999999"
-)
+const dateLength = len(time.DateOnly)
 
 // appendTime writes a value that lib/pq has decoded.
 func appendTime(dst []byte, f form, t time.Time) []byte {
@@ -19,7 +16,10 @@ func appendTime(dst []byte, f form, t time.Time) []byte {
 	case asDate:
 		return t.AppendFormat(dst, time.DateOnly)
 	case asDateTime:
-		return t.AppendFormat(dst, zonelessLayout)
+		// The time package has a fast path for RFC 3339 alone. lib/pq gives t in UTC.
+		dst = t.UTC().AppendFormat(dst, time.RFC3339Nano)
+		dst[bytes.LastIndexByte(dst, 'T')] = ' '
+		return dst[:len(dst)-len("Z")]
 	case asClock, asClockZone:
 		return appendClock(dst, f, t)
 	}

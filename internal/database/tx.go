@@ -136,7 +136,7 @@ func (tx *Tx) ready() error {
 	if tx.ctx.Err() != nil {
 		return context.Cause(tx.ctx)
 	}
-	if rows := tx.rows.Load(); rows != nil && tx.dialect != SQLite {
+	if rows := tx.rows.Load(); rows != nil && tx.dialect != SQLite { //nolint:rowserrcheck,sqlclosecheck // their reader does
 		if _, closed := rows.Columns(); closed == nil {
 			return errors.New("the transaction's last result is still open")
 		}
