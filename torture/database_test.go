@@ -1,6 +1,7 @@
 package torture
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -75,7 +76,7 @@ var (
 type shop struct {
 	*testserver.Database
 	dialect
-	server *testserver.Database // nil for SQLite
+	server *testserver.Database // a server of its own to crash; nil for SQLite and for a shared server
 	// epoch goes up at each crash and each recovery, so it is odd while the server is down.
 	epoch atomic.Int64
 }
@@ -83,7 +84,7 @@ type shop struct {
 func newShop(t *testing.T, e engine, server *testserver.Database, l layout) *shop {
 	s := &shop{dialect: e.dialect, server: server}
 	if server == nil {
-		s.Database = testserver.SQLite(t)
+		s.Database = testserver.New(t, cmp.Or(e.server, "sqlite"))
 	} else {
 		url, err := testserver.CreateDatabase(t.Context(), server.URL, "shop_"+strings.ToLower(rand.Text()))
 		check(t, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,11 +35,17 @@ func TestMain(m *testing.M) {
 }
 
 // install gives the test a copy of the program, which no later build can change.
-// Reading it also tells go test that a cached result depends on the program.
 func install(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS(built)))
 	program = filepath.Join(dir, "tablefeed")
+
+	// go test repeats a cached result unless something that the test opened has changed.
+	for _, source := range []string{"cmd", "connector", "document", "fetchtask", "internal", "template"} {
+		check(t, filepath.WalkDir(filepath.Join("..", source), func(_ string, _ fs.DirEntry, err error) error { return err }))
+	}
+	_, err := os.Stat("../go.mod")
+	check(t, err)
 }
 
 func check(t testing.TB, err error) {

@@ -2,9 +2,11 @@ package torture
 
 import "testing"
 
+// These tests force interleavings that the random trials seldom line up.
+
 // A killed process leaves a request on its way to OpenSearch, which arrives after
 // the next process has delivered a later change. The event row was rewritten in
-// between, so nobody sends the earlier change again. Chance seldom lines this up.
+// between, so nobody sends the earlier change again.
 func TestLateRequestOfKilledProcessChangesNothing(t *testing.T) {
 	install(t)
 	const (
@@ -40,4 +42,28 @@ func TestLateRequestOfKilledProcessChangesNothing(t *testing.T) {
 			expect(t, tr.audit(), nil, nil, nil)
 		})
 	}
+}
+
+// An open transaction keeps a product's add event from being deleted, and then
+// rolls back. The add is sent again, so the update after it must be too.
+func TestEventThatStaysBehindUndoesNoLaterOne(t *testing.T) {
+	install(t)
+	tr := newTrial(t, engine{server: "mariadb", dialect: mysql}, nil, threeTables, "embedded")
+	tr.shop.Exec(t, "INSERT INTO products VALUES (1, 1, 'old')", "UPDATE products SET stamp = 2, name = 'new'")
+	tx, err := tr.shop.DB.BeginTx(t.Context(), nil)
+	check(t, err)
+	defer tx.Rollback()
+	_, err = tx.ExecContext(t.Context(), "DELETE FROM products; INSERT INTO products VALUES (1, 3, 'never')")
+	check(t, err)
+
+	// Whether leaving locked events behind counts as success is not the question here.
+	_ = tr.command(t.Context(), "command", tr.shop.URL, 1, patience, "run", "--once").Run()
+	expect(t, tr.audit(), nil, nil, nil)
+	if tr.shop.count(t, "SELECT count(*) FROM add_events") != 1 {
+		t.Fatal("the add event did not stay behind")
+	}
+
+	check(t, tx.Rollback())
+	tr.tablefeed("run", "--once")
+	expect(t, tr.audit(), nil, nil, nil)
 }
