@@ -104,7 +104,7 @@ func inspect(ctx context.Context, tasks []*task) (found inspection) {
 			}
 		}
 	}
-	found.problems = distinct(append(found.problems, sharedRowClashes(tasks)...))
+	found.problems = distinct(append(found.problems, sharedRowClashes(ctx, tasks)...))
 	return found
 }
 

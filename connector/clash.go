@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"slices"
@@ -56,21 +57,32 @@ func (t *task) usesBareKeys() bool {
 }
 
 // sharedRowClashes finds inspected tasks that would delete each other's events.
-func sharedRowClashes(tasks []*task) []error {
+func sharedRowClashes(ctx context.Context, tasks []*task) []error {
 	return clashes(tasks, func(a, b *task) error {
-		if a.facts.Table == "" || a.facts.Table != b.facts.Table || a.db.Target.Identity() != b.db.Target.Identity() {
+		if a.facts.Table == "" || a.facts.Table != b.facts.Table || a.db.Target.Identity() != b.db.Target.Identity() || !shareRows(ctx, a, b) {
 			return nil
 		}
-		everything := func(t *task) bool { return t.facts.Plain && t.facts.Filter == "" }
-		// Conditions on joined tables may still divide the rows, but only for one
-		// sink is it harmless to be wrong about that.
-		alike := squeeze(a.facts.Filter) == squeeze(b.facts.Filter) &&
-			(a.facts.Plain && b.facts.Plain || a.sink != b.sink || squeeze(a.SQL) == squeeze(b.SQL))
-		if !everything(a) && !everything(b) && !alike {
-			return nil
-		}
-		return b.wrong("DeleteEventSql", fmt.Errorf("this task and [%s] would delete the same rows of one table, so each would lose the other's events; give each query a WHERE that selects its own rows, or each task its own event table", a.Name))
+		return b.wrong("DeleteEventSql", fmt.Errorf("this task and [%s] would delete the same rows of one table, so each would lose the other's events; give both statements of each task a WHERE that selects its own rows, or each task its own event table", a.Name))
 	})
+}
+
+func shareRows(ctx context.Context, a, b *task) bool {
+	everything := func(t *task) bool { return t.facts.Plain && t.facts.Filter == "" }
+	sameFilter := squeeze(a.facts.Filter) == squeeze(b.facts.Filter)
+	switch {
+	case everything(a) || everything(b) || squeeze(a.SQL) == squeeze(b.SQL):
+		return true
+	case !a.facts.Plain || !b.facts.Plain || a.facts.Filter == "" || b.facts.Filter == "":
+		// Conditions that we cannot follow may divide the rows, but only for one sink
+		// is it harmless to be wrong about that.
+		return sameFilter && a.sink != b.sink && squeeze(a.DeleteEventSql) == squeeze(b.DeleteEventSql)
+	case sameFilter:
+		return true
+	case a.sink == b.sink || a.facts.Marks && b.facts.Marks:
+		return false
+	}
+	overlap, _ := b.table.Overlaps(ctx, a.facts, b.facts) // an outage will show elsewhere
+	return overlap
 }
 
 func squeeze(sql string) string { return strings.Join(strings.Fields(sql), "") }

@@ -38,13 +38,13 @@ func (g *group) lockNames() []string {
 	first := g.tasks[0]
 	names := []string{"group " + cmp.Or(strings.ToLower(first.Group), first.sink.identity)}
 	for _, t := range g.tasks {
-		events := cmp.Or(t.facts.Table, t.DeleteEventSql) + " " + t.facts.Filter
+		events := t.facts.Table + " " + t.facts.Filter
 		if !t.facts.Plain {
 			events += " " + first.sink.identity
 		}
 		names = append(names, "events "+events)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return names
 }
 
 func (c *Connector) formGroups() (problems []error) {
@@ -62,6 +62,7 @@ func (c *Connector) formGroups() (problems []error) {
 	}
 	for _, g := range c.groups {
 		g.formUnits()
+		problems = append(problems, flatten(g.checkOrder())...)
 	}
 	return problems
 }
@@ -91,4 +92,14 @@ func (g *group) formUnits() {
 			g.units[merged] = append(g.units[merged], t)
 		}
 	}
+}
+
+// checkOrder refuses a task that could not be placed among merged ones of several kinds.
+func (g *group) checkOrder() error {
+	merged := slices.IndexFunc(g.units, func(u unit) bool { return u.kind() != u[len(u)-1].kind() })
+	apart := slices.IndexFunc(g.tasks, func(t *task) bool { return t.OrderColumn == "" })
+	if merged < 0 || apart < 0 {
+		return nil
+	}
+	return g.tasks[apart].wrong("OrderColumn", fmt.Errorf("it is missing, though [%s] of the same group has it, so their events cannot be put in order; set it here too, or if their documents are unrelated give this task its own Group", g.units[merged][0].Name))
 }

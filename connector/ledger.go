@@ -16,6 +16,7 @@ type ledger struct {
 	store       *state.Store
 	destination string
 	open        referenceSet
+	proveLock   func(context.Context) error
 }
 
 // refileBatch is how many letters get a new reference in one transaction.
@@ -25,8 +26,8 @@ var retriable = []state.Status{state.Unresolved, state.Requested}
 
 // openLedger files the group's letters under the references that today's
 // templates give them. From here on, any change to those supersedes them.
-func openLedger(ctx context.Context, store *state.Store, g *group) (*ledger, error) {
-	l := &ledger{store: store, destination: g.tasks[0].sink.identity}
+func openLedger(ctx context.Context, store *state.Store, g *group, proveLock func(context.Context) error) (*ledger, error) {
+	l := &ledger{store: store, destination: g.tasks[0].sink.identity, proveLock: proveLock}
 	moved := make(map[int64]string)
 	for letter, err := range store.Letters(ctx, state.Filter{Statuses: retriable}) {
 		if err == nil && len(moved) == refileBatch {
@@ -87,5 +88,7 @@ func (l *ledger) Record(ctx context.Context, events []fetchtask.Event) error {
 	if err := l.store.Record(ctx, l.destination, delivered, letters); err != nil {
 		return fmt.Errorf("storing dead letters: %w", err)
 	}
-	return nil
+	// A writer that has taken over meanwhile does not know of them. It learns from
+	// the events, so those must stay.
+	return l.proveLock(ctx)
 }

@@ -1,10 +1,15 @@
 package connector
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/gofrs/flock"
+
 	"github.com/tablefeed/tablefeed/internal/state"
+	"github.com/tablefeed/tablefeed/internal/testserver"
 )
 
 func lettersTask() string {
@@ -80,4 +85,25 @@ func TestTheRunningWriterCarriesOutARetryWithTheTemplateOnDisk(t *testing.T) {
 		r.expect(index{"1": "cured"})
 		r.awaitLog("retried dead letters")
 	})
+}
+
+func TestAWriterThatLostItsLockLeavesTheEventOfADeadLetter(t *testing.T) {
+	r := newRig(t, testserver.SQLite(t))
+	r.write("t.tmpl", `{"_id": "{{.id}}", "content": "{{if not .content}}{{fail "empty"}}{{end}}"}`)
+	r.exec(appendedEvents, "INSERT INTO events (id) VALUES (1)")
+	r.start(lettersTask())
+	r.await("an empty table", func() bool { return r.count("events") == 0 })
+	locks, err := filepath.Glob(r.db.Name + "-tablefeed-*.lock")
+	r.must(err)
+	for _, path := range locks {
+		r.must(os.Remove(path))
+		other := flock.New(path)
+		r.must(other.Lock())
+		defer other.Close()
+	}
+	r.exec("INSERT INTO events (id) VALUES (2)")
+	r.awaitLog("standing by")
+	if r.count("events") != 1 {
+		t.Error("the event is gone, and the new writer does not know of its dead letter")
+	}
 }

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/tablefeed/tablefeed/internal/testserver"
 )
 
 // threeTasks reads the tables that threeTables makes.
@@ -49,14 +52,43 @@ func TestARemoveDoesNotOvertakeAnAddCommittedDuringTheAddsRun(t *testing.T) {
 }
 
 func TestARemoveWaitsForAnAddBehindALimit(t *testing.T) {
+	for _, from := range []string{"(SELECT * FROM adds ORDER BY seq LIMIT 1) AS one", "one"} {
+		t.Run(from, func(t *testing.T) {
+			onEach(t, func(r *rig) {
+				tables := r.threeTables()
+				r.exec("CREATE VIEW one AS SELECT * FROM adds ORDER BY seq LIMIT 1",
+					"INSERT INTO adds VALUES (1,1,'a'),(2,2,'b'),(3,3,'c')", "INSERT INTO removes VALUES (4,3,NULL)")
+				tasks := strings.Replace(threeTasks(), "FROM adds ORDER BY seq", "FROM "+from, 1)
+				_, err := r.load(tasks).Run(r.Context(), RunOptions{Once: true, Task: "remove"})
+				r.must(err)
+				r.expect(index{"1": "a", "2": "b"}, tables...)
+			})
+		})
+	}
+}
+
+func TestAKeyThatStraddlesAnotherTablesEventIsNotReplayedWithoutIt(t *testing.T) {
 	onEach(t, func(r *rig) {
 		tables := r.threeTables()
-		r.exec("INSERT INTO adds VALUES (1,1,'a'),(2,2,'b'),(3,3,'c')", "INSERT INTO removes VALUES (4,3,NULL)")
-		tasks := strings.Replace(threeTasks(), "FROM adds ORDER BY seq", "FROM (SELECT * FROM adds ORDER BY seq LIMIT 1) AS one", 1)
-		_, err := r.load(tasks).Run(r.Context(), RunOptions{Once: true, Task: "remove"})
-		r.must(err)
-		r.expect(index{"1": "a", "2": "b"}, tables...)
+		r.exec("INSERT INTO updates VALUES (1,1,'old'),(3,1,NULL)", "INSERT INTO adds VALUES (2,1,'new')")
+		r.write("t.tmpl", `{"_id": "{{.id}}", "DRECONTENT": {{.content}}}`)
+		tasks := threeTasks("OrderColumn=seq", "Template=t.tmpl")
+		r.sink.meanwhile(func() { r.exec("INSERT INTO updates VALUES (4,1,NULL)") })
+		r.once(tasks)
+		r.expect(index{"1": ""}, tables...)
+		if got := string(r.sink.documents["1"]); got != `{"DRECONTENT":"new"}` {
+			r.Errorf("got %s", got)
+		}
 	})
+}
+
+func TestOrderColumnOnOnlySomeTasksIsRefused(t *testing.T) {
+	r := newRig(t, testserver.SQLite(t))
+	r.write("connector.ini", "[FetchTasks]\n0=add\n1=update\n2=remove\nConnectionString="+r.url+"\n"+
+		strings.Replace(threeTasks("OrderColumn=seq"), "[update]", "[update]\nOrderColumn=", 1))
+	if _, err := Load(filepath.Join(r.dir, "connector.ini"), nil); !IsUsage(err) || !strings.Contains(err.Error(), "[update] OrderColumn") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestARemoveWaitsWhileTheAddIsFailing(t *testing.T) {

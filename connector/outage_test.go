@@ -79,7 +79,7 @@ func TestAStopInMidBacklogLosesNothing(t *testing.T) {
 }
 
 func TestASilentConnectionTimesOutAndLosesNothing(t *testing.T) {
-	for _, text := range []string{"content FROM events", "DELETE FROM", "COMMIT"} {
+	for _, text := range []string{"content FROM events", "DELETE ", "COMMIT"} {
 		t.Run(text, func(t *testing.T) {
 			onEach(t, func(r *rig) {
 				proxy := testserver.NewProxy(r, r.db.URL)
@@ -93,7 +93,7 @@ func TestASilentConnectionTimesOutAndLosesNothing(t *testing.T) {
 					proxy.SilenceAfter(text)
 				}
 				r.insert("events", 100, func(i int) string { return fmt.Sprintf("%d,'x'", i) })
-				<-proxy.Silenced()
+				r.await("silence", func() bool { return isClosed(proxy.Silenced()) })
 				r.awaitLog("failing")
 				proxy.Cut()
 				proxy.Restore()

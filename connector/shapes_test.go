@@ -1,6 +1,8 @@
 package connector
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -28,6 +30,8 @@ func TestEveryShapeOfQueryDrains(t *testing.T) {
 			sql:   "SELECT e.id, e.content, t.n FROM events e CROSS JOIN two t ORDER BY e.seq, t.n",
 		},
 		"only the latest of each key": {sql: "SELECT id, content FROM events e WHERE seq = (SELECT max(seq) FROM events l WHERE l.id = e.id)"},
+		"ties in the query's order":   {sql: plain + " ORDER BY done"},
+		"a debounce by the clock":     {sql: plain + " WHERE CURRENT_TIMESTAMP > '2001-01-01' ORDER BY seq"},
 		"GROUP BY":                    {sql: "SELECT id, max(content) AS content FROM events GROUP BY id"},
 		"a view":                      {setUp: []string{indexOnID, "CREATE VIEW waiting AS SELECT seq, id, content FROM events"}, sql: "SELECT id, content FROM waiting ORDER BY seq"},
 		"UPDATE that marks rows as done": {
@@ -155,5 +159,72 @@ func TestASlowSinkBlocksNeitherAlterNorTheApplication(t *testing.T) {
 		r.once(tasks)
 		r.once(tasks)
 		r.expect(numbered(2001, func(int) string { return pad }), "events")
+	})
+}
+
+// In each case the table has an event of the same key that the query leaves out.
+func TestAnUnreadEventOfTheSameKeyIsNeverTaken(t *testing.T) {
+	const mark = "UPDATE events SET done = 1 WHERE @Clause"
+	for name, test := range map[string]struct {
+		sql, delete string
+		refusal     string // "" if the task runs
+		servers     []string
+	}{
+		"a delete that archives": {
+			sql: "SELECT id, content FROM events WHERE content = 'a'", servers: []string{"postgres"},
+			delete: "WITH gone AS (DELETE FROM events WHERE @Clause RETURNING *) INSERT INTO archive SELECT * FROM gone",
+		},
+		"a condition in a subquery": {sql: "SELECT id FROM products WHERE id IN (SELECT id FROM events WHERE content = 'a')", refusal: "repeat that condition"},
+		"that condition, repeated": {
+			sql:    "SELECT id FROM products WHERE id IN (SELECT id FROM events WHERE content = 'a')",
+			delete: "DELETE FROM events WHERE content = 'a' AND @Clause",
+		},
+		"an event that is not yet due": {sql: "SELECT id, content FROM events WHERE due < CURRENT_TIMESTAMP"},
+		"DISTINCT, not yet due":        {sql: "SELECT DISTINCT id FROM events WHERE due < CURRENT_TIMESTAMP", refusal: "repeat that condition"},
+		"a mark behind a view":         {sql: "SELECT id, content FROM only_a", delete: mark, refusal: "rows that SQL does not return"},
+		"a mark behind a LIMIT":        {sql: "SELECT id, content FROM (SELECT * FROM events WHERE done = 0 ORDER BY content LIMIT 1) AS one", delete: mark, refusal: "rows that SQL does not return"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEach(t, func(r *rig) {
+				r.exec("CREATE TABLE events (id integer, content varchar(9), due timestamp, done integer DEFAULT 0)", indexOnID,
+					"CREATE TABLE archive AS SELECT * FROM events", "CREATE TABLE products (id integer)", "INSERT INTO products VALUES (1)",
+					"CREATE VIEW only_a AS SELECT * FROM events WHERE content = 'a' AND done = 0",
+					"INSERT INTO events (id, content, due) VALUES (1,'a','2001-01-01 00:00:00'),(1,'b','2037-01-01 00:00:00')")
+				const ordinary = "DELETE FROM events WHERE @Clause"
+				err := r.try(strings.Replace(addTask(test.sql), ordinary, cmp.Or(test.delete, ordinary), 1))
+				if test.refusal == "" && (err != nil || r.count("events") != 1) || !strings.Contains(fmt.Sprint(err), test.refusal) {
+					r.Errorf("got %v, want %q", err, test.refusal)
+				}
+				if r.count("events WHERE content = 'b' AND done = 0") != 1 {
+					r.Error("the unread event is gone")
+				}
+			}, test.servers...)
+		})
+	}
+}
+
+func TestAQueryThatHidesOlderEventsIsRefused(t *testing.T) {
+	onEach(t, func(r *rig) {
+		r.exec(appendedEvents, "INSERT INTO events (id, content) VALUES (1,'old'),(1,'new')")
+		task := func(sql string) string {
+			return strings.Replace(addTask(sql, "ReferenceColumns=id"), "PrimaryKeys=id", "PrimaryKeys=seq", 1)
+		}
+		err := r.try(task("SELECT seq, id, content FROM events WHERE seq IN (SELECT max(seq) FROM events GROUP BY id)"))
+		if !IsUsage(err) || !strings.Contains(err.Error(), "hides others") {
+			r.Errorf("got %v", err)
+		}
+		r.once(task("SELECT e.seq, e.id, max(e.content) AS content FROM events e GROUP BY e.seq, e.id"))
+		r.expect(index{"1": "new"}, "events")
+	})
+}
+
+func TestAJoinMayRenameItsKeyAndReadABusyRow(t *testing.T) {
+	onEach(t, func(r *rig) {
+		r.exec("CREATE TABLE events (id $counter, product integer)", "CREATE TABLE products (id integer, content text, views integer)",
+			"INSERT INTO events (product) VALUES (7)", "INSERT INTO products VALUES (7,'a',0)")
+		r.sink.before(func(context.Context, int) error { r.exec("UPDATE products SET views = views + 1"); return nil })
+		sql := "SELECT e.id AS event_id, p.* FROM events e JOIN products p ON p.id = e.product"
+		r.once(strings.Replace(addTask(sql, "ReferenceColumns=id"), "PrimaryKeys=id", "PrimaryKeys=event_id", 1))
+		r.expect(index{"7": "a"}, "events")
 	})
 }

@@ -69,23 +69,29 @@ func (t *task) newRenderer() (*fetchtask.Task, error) {
 			ReferenceColumns: t.ReferenceColumns, ReferencePrefix: t.ReferencePrefix, MaxDocumentSize: int(t.MaxDocumentSize),
 		},
 	}
-	if len(t.ReferenceColumns) == 0 {
+	var err error
+	if t.Template != "" {
+		renderer.Template, err = t.readTemplate()
+	}
+	// Beside a template's own reference, the key may be an event's and name no document.
+	if len(t.ReferenceColumns) == 0 && (renderer.Template == nil || !renderer.Template.HasReference()) {
 		renderer.Options.ReferenceColumns = t.PrimaryKeys
 	}
-	if t.Template == "" {
-		return renderer, nil
-	}
+	return renderer, err
+}
+
+func (t *task) readTemplate() (parsed *template.Template, err error) {
 	source, err := config.ReadText(t.Template, maxTemplateFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w; paths start from the folder of the configuration file", err)
 	}
 	if err == nil {
-		renderer.Template, err = template.Parse(filepath.Base(string(t.Template)), source)
+		parsed, err = template.Parse(filepath.Base(string(t.Template)), source)
 	}
 	if err != nil {
-		return renderer, t.wrong("Template", err)
+		return nil, t.wrong("Template", err)
 	}
-	return renderer, nil
+	return parsed, nil
 }
 
 // kind places the task in its group's order. One with OperationColumn counts as add.

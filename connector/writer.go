@@ -90,11 +90,12 @@ func (w *writer) follow(stop context.Context, jobs []*job) {
 
 // lead makes this process the group's writer, unless it already is.
 func (w *writer) lead(ctx context.Context) (err error) {
-	if w.lock != nil {
+	if w.lock != nil && !w.lock.Lost() {
 		return nil
 	}
+	w.resign()
 	first := w.group.tasks[0]
-	w.lock, err = first.db.TryLock(ctx, w.group.lockNames()[0])
+	w.lock, err = first.db.TryLock(ctx, w.group.lockNames()...)
 	if errors.Is(err, database.ErrLocked) {
 		if !w.standingBy {
 			w.log.Info("standing by: " + errStandby.Error())
@@ -126,7 +127,7 @@ func (w *writer) takeOver(ctx context.Context) (err error) {
 	if w.store, err = w.connector.state(ctx); err != nil {
 		return err
 	}
-	if w.ledger, err = openLedger(ctx, w.store, w.group); err != nil {
+	if w.ledger, err = openLedger(ctx, w.store, w.group, w.proveLock); err != nil {
 		return err
 	}
 	return w.progress.load(ctx, w.store, w.group.tasks)
@@ -139,18 +140,20 @@ func (w *writer) resign() {
 	}
 }
 
+func (w *writer) proveLock(ctx context.Context) error {
+	if err := w.lock.Check(ctx); err != nil {
+		return fmt.Errorf("%w: %w", errNotLeading, err)
+	}
+	return nil
+}
+
 // drain runs the loop over a source, with the lock proved before every send.
 func (w *writer) drain(ctx context.Context, j *job, source fetchtask.Source, loop fetchtask.Loop) error {
 	loop.Sink, loop.Patience = w.sink, patience
 	if w.options.Once && j.outage.active() {
 		loop.Patience = min(patience, giveUpAfter-time.Since(j.outage.since))
 	}
-	loop.BeforeSend = func(ctx context.Context) error {
-		if err := w.lock.Check(ctx); err != nil {
-			return fmt.Errorf("%w: the lock is gone: %w", errNotLeading, err)
-		}
-		return nil
-	}
+	loop.BeforeSend = w.proveLock
 	loop.OnRetry = func(err error) { j.outage.report(j.log, "the sink is failing; trying again", err) }
 	err := loop.Run(ctx, source)
 	if errors.Is(err, errNotLeading) {

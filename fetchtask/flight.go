@@ -42,6 +42,10 @@ func (p *parcel) add(change document.Change, event int) {
 // render takes as many of the events as fit.
 func (f *flight) render(events []Event) error {
 	f.buf, f.rendered, f.completes = f.buf[:0], f.rendered[:0], nil
+	if len(events) > 0 {
+		// Growing would keep each outgrown buffer alive, through the changes in it.
+		f.buf = slices.Grow(f.buf, min(flightBytes, events[0].Row.Rows.Size()*5/4))
+	}
 	var bound *document.Rows
 	for i := 0; i < len(events) && len(f.buf) < flightBytes; i++ {
 		event := &events[i]
@@ -53,8 +57,7 @@ func (f *flight) render(events []Event) error {
 		}
 		change, buf, err := event.Task.Render(f.buf, event.Row)
 		f.buf, f.rendered = buf, append(f.rendered, change)
-		event.Reference, event.Fault = change.Reference, ""
-		if err != nil {
+		if event.Reference = change.Reference; err != nil {
 			event.Fault = err.Error()
 		}
 	}

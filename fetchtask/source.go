@@ -33,7 +33,7 @@ type Event struct {
 
 	// Reference is set by the loop. It can be empty only if Fault is not.
 	Reference string
-	// Fault is set by the loop, to why the event cannot be delivered.
+	// Fault is why the event cannot be delivered. The source or the loop sets it.
 	Fault string
 }
 

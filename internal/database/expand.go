@@ -20,7 +20,10 @@ type Match struct {
 	// Unique says that a unique index covers Columns, so that each column's own
 	// collation is enough. Otherwise text must match byte for byte.
 	Unique bool
-	And    string // a condition to AND inside the parentheses
+	// NoRanges keeps consecutive integers in the list. InnoDB's delete of a
+	// range waits for the record after it too.
+	NoRanges bool
+	And      string // a condition to AND inside the parentheses
 }
 
 const (
@@ -60,7 +63,7 @@ func (d *Dialect) Expand(parts []string, m Match) []Statement {
 
 	if integers, ok := d.integerKeys(m); ok {
 		for chunk := range slices.Chunk(integers, d.maxKeys) {
-			add("", func(c *clause) { c.integers(d.keyColumn(m, 0).name, chunk) })
+			add("", func(c *clause) { c.integers(d.keyColumn(m, 0).name, chunk, !m.NoRanges) })
 		}
 		return statements
 	}
@@ -207,11 +210,11 @@ func (c *clause) bind(arg any) string {
 }
 
 // integers matches a column against sorted, distinct integers.
-func (c *clause) integers(name string, keys []int64) {
+func (c *clause) integers(name string, keys []int64, ranges bool) {
 	var runs [][]int64
 	for start, i := 0, 1; i <= len(keys); i++ {
 		if i == len(keys) || keys[i] != keys[i-1]+1 {
-			if i-start >= minRun {
+			if ranges && i-start >= minRun {
 				runs = append(runs, keys[start:i])
 			}
 			start = i

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -10,6 +11,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,22 +25,34 @@ var ErrLocked = errors.New("another process holds the lock")
 // exceeds heartbeat plus answerLimit, so that the holder finds out first.
 const lockPatience = 10 * time.Second
 
-// A Lock is a name that one holder at a time has in a database. It ends with
+// A Lock is some names that one holder at a time has in a database. It ends with
 // the process that holds it.
 type Lock struct {
 	check   func(context.Context) error
 	release func()
+	lost    <-chan struct{} // nil if only Check can tell
 }
 
-// TryLock takes the lock without waiting. It lasts until Release, however ctx ends.
-func (db *DB) TryLock(ctx context.Context, name string) (*Lock, error) {
+// TryLock takes all of the names or none, without waiting, on one connection.
+// The lock lasts until Release, however ctx ends.
+func (db *DB) TryLock(ctx context.Context, names ...string) (*Lock, error) {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	forEach := func(separator string, term func(name string) string) string {
+		terms := make([]string, len(names))
+		for i, name := range names {
+			terms[i] = term(name)
+		}
+		return strings.Join(terms, separator)
+	}
 	switch db.Dialect {
 	case Postgres:
 		// A lock of the transaction, not of the session, holds behind a pooler.
 		// Between statements, READ COMMITTED does not hold back vacuum.
 		return db.serverLock(ctx,
 			postgresScript("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; "+postgresNoDeadline, lockPatience),
-			fmt.Sprintf("SELECT pg_try_advisory_xact_lock(%d)", int64(binary.BigEndian.Uint64(lockID(name))>>1)),
+			"SELECT "+forEach(" AND ", func(name string) string {
+				return fmt.Sprintf("pg_try_advisory_xact_lock(%d)", int64(binary.BigEndian.Uint64(lockID(name))>>1))
+			}),
 			"SELECT true")
 	case MySQL:
 		// MySQL's locks belong to the whole server, and their names are short.
@@ -45,17 +60,21 @@ func (db *DB) TryLock(ctx context.Context, name string) (*Lock, error) {
 		if err := one(ctx, db, Statement{SQL: "SELECT DATABASE()"}, &schema); err != nil {
 			return nil, err
 		}
-		id := fmt.Sprintf("'tablefeed-%x'", lockID(schema.String+"\x00"+name))
+		call := func(format string) func(string) string {
+			return func(name string) string {
+				return fmt.Sprintf(format, fmt.Sprintf("'tablefeed-%x'", lockID(schema.String+"\x00"+name)))
+			}
+		}
 		return db.serverLock(ctx,
 			script{
 				begin:    []string{fmt.Sprintf("SET wait_timeout = %d", int(lockPatience.Seconds()))},
-				rollback: "DO RELEASE_LOCK(" + id + ")",
+				rollback: "DO " + forEach(", ", call("RELEASE_LOCK(%s)")),
 				restore:  "SET wait_timeout = DEFAULT",
 			},
-			"SELECT GET_LOCK("+id+", 0)",
-			"SELECT IS_USED_LOCK("+id+") <=> CONNECTION_ID()")
+			"SELECT "+forEach(" AND ", call("GET_LOCK(%s, 0)")),
+			"SELECT "+call("IS_USED_LOCK(%s) <=> CONNECTION_ID()")(names[0]))
 	}
-	return db.fileLock(name)
+	return db.fileLocks(names)
 }
 
 // Check proves, by a round trip, that the lock is still held. Once it has failed
@@ -67,6 +86,16 @@ func (l *Lock) Check(ctx context.Context) error {
 		return preferCancel(ctx, err)
 	}
 	return faultError{Outage, fmt.Errorf("the lock is lost: %w", err)}
+}
+
+// Lost reports, without a round trip, whether a heartbeat has found the lock gone.
+func (l *Lock) Lost() bool {
+	select {
+	case <-l.lost:
+		return true
+	default:
+		return false
+	}
 }
 
 // Release gives the lock up. Further calls do nothing.
@@ -95,7 +124,23 @@ func (db *DB) serverLock(ctx context.Context, s script, take, held string) (*Loc
 	if err != nil {
 		return nil, err
 	}
-	return &Lock{k.check, k.close}, nil
+	return &Lock{k.check, k.close, k.done}, nil
+}
+
+func (db *DB) fileLocks(names []string) (*Lock, error) {
+	first, err := db.fileLock(names[0])
+	if err != nil || len(names) == 1 {
+		return first, err
+	}
+	rest, err := db.fileLocks(names[1:])
+	if err != nil {
+		first.release()
+		return nil, err
+	}
+	return &Lock{
+		check:   func(ctx context.Context) error { return cmp.Or(first.check(ctx), rest.check(ctx)) },
+		release: func() { rest.release(); first.release() },
+	}, nil
 }
 
 // fileLock locks a file beside a SQLite database. The file stays: removing it
@@ -130,5 +175,5 @@ func (db *DB) fileLock(name string) (*Lock, error) {
 		}
 		return nil
 	}
-	return &Lock{check, release}, nil
+	return &Lock{check: check, release: release}, nil
 }

@@ -172,3 +172,17 @@ func TestLockFile(t *testing.T) {
 	}
 	wantFault(t, "Check without the file", lock.Check(t.Context()), Outage)
 }
+
+func TestSeveralNamesAreTakenTogetherOrNotAtAll(t *testing.T) {
+	eachRoute(t, routes, func(t *testing.T, _, address string) {
+		db := must(Open(must(Parse(address, ""))(t), Options{}))(t)
+		defer db.Close()
+		held := must(db.TryLock(t.Context(), "m", "z"))(t)
+		defer held.Release()
+		wantLocked(t, db, "z")
+		if _, err := db.TryLock(t.Context(), "group", "m"); !errors.Is(err, ErrLocked) {
+			t.Fatalf("got %v, want ErrLocked", err)
+		}
+		must(db.TryLock(t.Context(), "group"))(t).Release()
+	})
+}

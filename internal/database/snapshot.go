@@ -43,8 +43,9 @@ func (s *Snapshot) BeginRead(ctx context.Context) (*Tx, error) {
 
 // BeginWrite starts a transaction that sees the snapshot. A write to a row that
 // has changed since, or that another transaction holds, fails as Contention.
+// Its commit does not wait for the disk: a crash may undo the latest ones, in order.
 func (s *Snapshot) BeginWrite(ctx context.Context) (*Tx, error) {
-	return s.begin(ctx, postgresScript(s.importSQL("")+"; SET LOCAL lock_timeout = '5ms'", s.db.writePatience()))
+	return s.begin(ctx, postgresScript(s.importSQL("")+"; SET LOCAL lock_timeout = '5ms'; SET LOCAL synchronous_commit = off", s.db.writePatience()))
 }
 
 func (s *Snapshot) importSQL(access string) string {

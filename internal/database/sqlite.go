@@ -106,8 +106,12 @@ func (c sqliteConnector) Connect(ctx context.Context) (driver.Conn, error) {
 		}
 		return c.Connector.Connect(ctx)
 	}
-	if err := os.MkdirAll(filepath.Dir(c.path), 0o750); err != nil {
+	if err := os.MkdirAll(filepath.Dir(c.path), 0o700); err != nil {
 		return nil, faultError{Denied, err}
+	}
+	// SQLite would make it readable by all, and gives its journal the same mode.
+	if file, err := os.OpenFile(c.path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
+		_ = file.Close()
 	}
 	// When two processes switch a new file to WAL, one is refused without a wait.
 	return backoff.Retry(ctx, func() (driver.Conn, error) {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -18,12 +19,18 @@ type Table struct {
 	// Transactional is false for MyISAM and the like, and for foreign tables. Of
 	// a view it is true, whatever lies beneath.
 	Transactional bool
-	Columns       []string
-	Indexes       []Index
+	// Limited says that a view's own definition seems to have a LIMIT.
+	Limited bool
+	// Counter is the column that gets a new number in every new row, or "". It is
+	// known only for MySQL and SQLite.
+	Counter string
+	Columns []string
+	Indexes []Index
 }
 
 // An Index describes an index, as far as its first expression.
 type Index struct {
+	Name    string
 	Columns []string
 	// Unique says that Columns name at most one row: the index is valid, not
 	// partial, not on a prefix or an expression, and its columns are NOT NULL.
@@ -34,7 +41,8 @@ type Index struct {
 type catalog struct {
 	// table gives schema, name, view and transactional. Its schema may be empty.
 	table   string
-	columns string
+	view    string // gives a view's definition
+	columns string // gives each name, and whether it is the counter
 	// indexes gives, for each part of each index in order, the index, the column
 	// or NULL, and whether this part allows the index to count as unique.
 	indexes string
@@ -46,7 +54,8 @@ var postgresCatalog = catalog{
 	table: `SELECT nspname, relname, relkind IN ('v', 'm'), relkind <> 'f'
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = ` + postgresRelation + ` AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
-	columns: `SELECT attname FROM pg_catalog.pg_attribute
+	view: `SELECT pg_get_viewdef(` + postgresRelation + `)`,
+	columns: `SELECT attname, false FROM pg_catalog.pg_attribute
 		WHERE attrelid = ` + postgresRelation + ` AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
 	// An index does not cover the tables that inherit from its own, and under
 	// another collation or operator class it may allow values that = takes for one.
@@ -63,7 +72,8 @@ var mysqlCatalog = catalog{
 	table: `SELECT t.TABLE_SCHEMA, t.TABLE_NAME, t.TABLE_TYPE LIKE '%VIEW', t.TABLE_TYPE LIKE '%VIEW' OR e.TRANSACTIONS <=> 'YES'
 		FROM information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE
 		WHERE t.TABLE_SCHEMA = COALESCE(NULLIF(?, ''), DATABASE()) AND t.TABLE_NAME = ?`,
-	columns: `SELECT COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER BY ORDINAL_POSITION`,
+	view:    `SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?`,
+	columns: `SELECT COLUMN_NAME, EXTRA LIKE '%auto_increment%' FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER BY ORDINAL_POSITION`,
 	indexes: `SELECT INDEX_NAME, COLUMN_NAME, NON_UNIQUE = 0 AND SUB_PART IS NULL AND NULLABLE <> 'YES'
 		FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND INDEX_TYPE NOT IN ('FULLTEXT', 'SPATIAL')
 		ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX`,
@@ -72,7 +82,9 @@ var mysqlCatalog = catalog{
 var sqliteCatalog = catalog{
 	table: `SELECT schema, name, type = 'view', true FROM pragma_table_list
 		WHERE (?1 = '' OR schema = ?1 COLLATE NOCASE) AND name = ?2 COLLATE NOCASE`,
-	columns: `SELECT name FROM pragma_table_xinfo(?2, ?1) WHERE hidden <> 1 ORDER BY cid`,
+	view: `SELECT sql FROM sqlite_schema WHERE ?1 = 'main' AND name = ?2`,
+	columns: `SELECT name, pk AND EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?2 AND sql LIKE '% AUTOINCREMENT%')
+		FROM pragma_table_xinfo(?2, ?1) WHERE hidden <> 1 ORDER BY cid`,
 	// A primary key that has no index is the rowid, which is never NULL.
 	indexes: `SELECT id, name, sole FROM (
 		SELECT '' AS id, name, true AS sole, 0 AS rank, 0 AS part FROM pragma_table_xinfo(?2, ?1)
@@ -83,6 +95,8 @@ var sqliteCatalog = catalog{
 		LEFT JOIN pragma_table_xinfo(?2, ?1) AS c ON c.cid = i.cid
 	) ORDER BY rank, id, part`,
 }
+
+var limitWord = regexp.MustCompile(`(?i)\b(LIMIT|FETCH FIRST)\s+\(?\d`)
 
 // Table looks up a table or a view by the unquoted parts of its name, already
 // folded to the case that the database would use. The primary key comes first
@@ -102,8 +116,17 @@ func (db *DB) Table(ctx context.Context, q Querier, name []string) (Table, error
 	t.Identity = db.Dialect.Quote(schema) + "." + db.Dialect.Quote(table)
 
 	args := []any{schema, table}
-	var column string
-	if err := each(ctx, q, Statement{queries.columns, args}, func() { t.Columns = append(t.Columns, column) }, &column); err != nil {
+	var text string
+	var counts bool
+	err = each(ctx, q, Statement{queries.columns, args}, func() {
+		if t.Columns = append(t.Columns, text); counts {
+			t.Counter = text
+		}
+	}, &text, &counts)
+	if err == nil && t.View {
+		err = each(ctx, q, Statement{queries.view, args}, func() { t.Limited = limitWord.MatchString(text) }, &text)
+	}
+	if err != nil {
 		return Table{}, err
 	}
 	t.Indexes, err = readIndexes(ctx, q, Statement{queries.indexes, args})
@@ -120,7 +143,7 @@ func readIndexes(ctx context.Context, q Querier, s Statement) ([]Index, error) {
 	err := each(ctx, q, s, func() {
 		if id != current {
 			if current, cut = id, !column.Valid; !cut {
-				indexes = append(indexes, Index{Unique: true})
+				indexes = append(indexes, Index{Name: id.String, Unique: true})
 			}
 		}
 		if cut {

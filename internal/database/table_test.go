@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/tablefeed/tablefeed/internal/testserver"
 )
@@ -17,7 +18,7 @@ func TestTable(t *testing.T) {
 		app.Exec(t, "CREATE TABLE e (id integer PRIMARY KEY, a int NOT NULL, b int NOT NULL, c int, s varchar(9) NOT NULL)",
 			"CREATE UNIQUE INDEX i1 ON e (b, a)", "CREATE UNIQUE INDEX i2 ON e (a, c)", "CREATE INDEX i3 ON e (a)",
 			"CREATE VIEW v AS SELECT id FROM e", "CREATE TABLE "+db.Dialect.Quote(odd)+" (x int)")
-		want := []Index{{[]string{"id"}, true}, {[]string{"b", "a"}, true}, {[]string{"a", "c"}, false}, {[]string{"a"}, false}, {[]string{"s"}, false}}
+		want := []Index{{Columns: []string{"id"}, Unique: true}, {Columns: []string{"b", "a"}, Unique: true}, {Columns: []string{"a", "c"}, Unique: false}, {Columns: []string{"a"}, Unique: false}, {Columns: []string{"s"}, Unique: false}}
 		if db.Dialect == MySQL {
 			app.Exec(t, "CREATE UNIQUE INDEX i4 ON e (s(2))", "CREATE TABLE old (id int) ENGINE = MyISAM")
 			if must(db.Table(t.Context(), db, []string{"old"}))(t).Transactional {
@@ -28,16 +29,16 @@ func TestTable(t *testing.T) {
 		}
 		if app.Server != "mariadb" {
 			app.Exec(t, "CREATE UNIQUE INDEX i5 ON e (b, (a + 1), s)", "CREATE UNIQUE INDEX i6 ON e ((a + 1), b)")
-			want = append(want, Index{[]string{"b"}, false})
+			want = append(want, Index{Columns: []string{"b"}, Unique: false})
 		}
 
 		tx := must(db.BeginRead(t.Context()))(t)
 		defer func() { _ = tx.Rollback() }()
 		look := func(name ...string) Table { return must(db.Table(t.Context(), tx, name))(t) }
 		schema := map[*Dialect]string{Postgres: "public", MySQL: app.Name, SQLite: "main"}[db.Dialect]
-		table := Table{db.Dialect.Quote(schema) + "." + db.Dialect.Quote("e"), false, true, strings.Fields("id a b c s"), want}
+		table := Table{Identity: db.Dialect.Quote(schema) + "." + db.Dialect.Quote("e"), Transactional: true, Columns: strings.Fields("id a b c s"), Indexes: want}
 		for _, name := range [][]string{{"e"}, {schema, "e"}} {
-			if diff := cmp.Diff(table, look(name...)); diff != "" {
+			if diff := cmp.Diff(table, look(name...), cmpopts.IgnoreFields(Index{}, "Name")); diff != "" {
 				t.Errorf("%v (-want +got):\n%s", name, diff)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/lib/pq"
 )
 
 // A script is the SQL round one kind of transaction.
@@ -152,6 +153,9 @@ func (tx *Tx) note(err error) error {
 	}
 	if tx.ctx.Err() != nil {
 		return context.Cause(tx.ctx)
+	}
+	if e, ok := errors.AsType[*pq.Error](err); ok {
+		e.Position = "" // it counts in our statement, not in the one that the user wrote
 	}
 	e, isMySQL := errors.AsType[*mysql.MySQLError](err)
 	if isMySQL && e.Number == mysqlDeadlock || tx.dialect == SQLite && Classify(err) == Outage {

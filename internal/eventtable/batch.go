@@ -81,11 +81,9 @@ func (b *batch) take(s *stream) (err error) {
 // judge holds a key whose delete would not touch the rows that were read.
 func (p *plan) judge(s standing) hold {
 	switch {
-	case p.victims == nil:
-		return none
 	case s.victims.rows == 0:
 		return missed
-	case s.victims.rows > s.rows && !p.collapses && !p.delete.Update:
+	case s.unmarked > s.rows, s.victims.rows > s.rows && !p.collapses && !p.delete.Update:
 		return broader
 	default:
 		return none

@@ -1,6 +1,7 @@
 package eventtable
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"iter"
@@ -31,9 +32,10 @@ func (t *tally) add(hash uint64) { t.rows, t.sum = t.rows+1, t.sum+hash }
 
 // A standing is what the snapshot held for one key.
 type standing struct {
-	rows    uint64 // in the query's result
-	victims tally  // the rows that the delete would touch
-	result  uint64 // sums the result as plan.result gives it
+	rows     uint64 // in the query's result
+	victims  tally  // the rows that the delete would touch
+	unmarked uint64 // how many of those an UPDATE would change
+	result   uint64 // sums the result as plan.result gives it
 }
 
 // A census finds each key's last row and standing, in flat memory, for a query
@@ -41,9 +43,11 @@ type standing struct {
 type census struct {
 	complete bool
 
-	byKey *spill.Sorter // key, key, kind, position, hash
-	byRow *spill.Sorter // last position, rows, victims, their sum, result
-	added uint64
+	byKey   *spill.Sorter // key, key, kind, position, hash
+	byRow   *spill.Sorter // last position, rows, victims, their sum, unmarked, result
+	keys    document.Rows // of the first rows, up to censusKeyBytes
+	added   uint64
+	covered uint64 // waiting rows of the table that are known to have a key that was read
 
 	taken uint64
 	ahead spill.Record
@@ -51,10 +55,13 @@ type census struct {
 	stop  func()
 }
 
+const censusKeyBytes = 1 << 20
+
 // The kinds of record in byKey.
 const (
 	ofRow = iota
 	ofVictim
+	ofUnmarked
 	ofResult
 )
 
@@ -64,7 +71,10 @@ func newCensus(spoolDir string) *census {
 
 func (c *census) addRows(chunk *database.Chunk) error {
 	for i := range chunk.Keys.Len() {
-		c.added++
+		if c.added++; c.keys.Size() < censusKeyBytes {
+			c.keys.Columns = chunk.Keys.Columns
+			c.keys.AppendRow(chunk.Keys.Row(i))
+		}
 		id := idOf(chunk.Keys.Row(i))
 		record := spill.Record{id.Hi, id.Lo, ofRow, c.added}
 		if len(chunk.Hashes) > 0 {
@@ -83,18 +93,50 @@ func (c *census) witness(ctx context.Context, q database.Querier, p *plan) error
 	if p.plain || c.added == 0 {
 		return nil
 	}
-	record := func(probe *probe, kind uint64) error {
-		return probe.each(ctx, p.db, q, probe.whole(), func(id keyID, hash uint64) error {
-			return c.byKey.Add(spill.Record{id.Hi, id.Lo, kind, 0, hash})
-		})
-	}
-	if p.victims != nil {
-		if err := record(p.victims, ofVictim); err != nil {
+	for kind, probe := range map[uint64]*probe{ofVictim: p.victims, ofUnmarked: p.unmarked} {
+		if probe == nil {
+			continue
+		}
+		if err := c.record(ctx, q, p, probe, c.narrow(p, probe), kind); err != nil {
 			return p.blame("DeleteEventSql", err)
 		}
 	}
-	if p.compares() {
-		return p.blame("SQL", record(p.result, ofResult))
+	if p.replaceable() {
+		return p.blame("SQL", c.record(ctx, q, p, p.result, nil, ofResult))
+	}
+	return nil
+}
+
+// narrow keeps a probe to the keys that were read, where they are few. The table
+// may hold much more: a backlog behind a LIMIT, or events marked as done.
+func (c *census) narrow(p *plan, probe *probe) []database.Statement {
+	if !p.indexed || uint64(c.keys.Len()) < c.added {
+		return nil
+	}
+	match := probe.match
+	match.Keys, match.Which = &c.keys, make([]int, c.keys.Len())
+	for i := range match.Which {
+		match.Which[i] = i
+	}
+	return p.db.Dialect.Expand(probe.parts, match)
+}
+
+// record runs the statements, or without any the whole probe.
+func (c *census) record(ctx context.Context, q database.Querier, p *plan, probe *probe, statements []database.Statement, kind uint64) error {
+	narrowed := statements != nil
+	if !narrowed {
+		statements = []database.Statement{probe.whole()}
+	}
+	for _, statement := range statements {
+		err := probe.each(ctx, p.db, q, statement, func(id keyID, hash uint64) error {
+			if narrowed && probe == cmp.Or(p.unmarked, p.victims) {
+				c.covered++
+			}
+			return c.byKey.Add(spill.Record{id.Hi, id.Lo, kind, 0, hash})
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -112,7 +154,7 @@ func (c *census) take(plain bool) (s standing, last bool, err error) {
 			return s, false, err
 		}
 	}
-	return standing{c.ahead[1], tally{c.ahead[2], c.ahead[3]}, c.ahead[4]}, c.ahead[0] == c.taken, nil
+	return standing{c.ahead[1], tally{c.ahead[2], c.ahead[3]}, c.ahead[4], c.ahead[5]}, c.ahead[0] == c.taken, nil
 }
 
 func (c *census) sumUp(plain bool) error {
@@ -123,7 +165,7 @@ func (c *census) sumUp(plain bool) error {
 		if s.rows == 0 {
 			return nil
 		}
-		return c.byRow.Add(spill.Record{last, s.rows, s.victims.rows, s.victims.sum, s.result})
+		return c.byRow.Add(spill.Record{last, s.rows, s.victims.rows, s.victims.sum, s.unmarked, s.result})
 	}
 	for record, err := range c.byKey.Sorted() {
 		if id := (keyID{Hi: record[0], Lo: record[1]}); err == nil && id != key {
@@ -140,6 +182,9 @@ func (c *census) sumUp(plain bool) error {
 		if kind == ofVictim || plain {
 			s.victims.add(hash)
 		}
+		if kind == ofUnmarked {
+			s.unmarked++
+		}
 		if kind == ofResult {
 			s.result += hash
 		}
@@ -151,25 +196,4 @@ func (c *census) close() {
 	c.stop()
 	c.byKey.Close()
 	c.byRow.Close()
-}
-
-// each calls visit with the key and the hash of each row of a statement.
-func (p *probe) each(ctx context.Context, db *database.DB, q database.Querier, s database.Statement, visit func(keyID, uint64) error) error {
-	cursor, err := db.Select(ctx, q, s, p.selection)
-	if err != nil {
-		return err
-	}
-	defer cursor.Close()
-	var chunk database.Chunk
-	for more := true; more; {
-		if more, err = cursor.Read(&chunk, 4096, 1<<20); err != nil {
-			return err
-		}
-		for i, hash := range chunk.Hashes {
-			if err := visit(idOf(chunk.Keys.Row(i)), hash); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

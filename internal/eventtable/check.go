@@ -5,16 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/tablefeed/tablefeed/internal/database"
 )
 
 // Facts are what Check found out about a table.
 type Facts struct {
-	// Table identifies what DeleteEventSql changes. It is empty if that is unknown.
+	// Table identifies what DeleteEventSql changes.
 	Table string
 	// Filter is the part of the query's WHERE that is about that table alone.
 	Filter string
 	// Plain is true if the query returns exactly the rows that pass Filter.
 	Plain bool
+	// Marks is true if DeleteEventSql is an UPDATE.
+	Marks bool
 	// Warnings are *fetchtask.TaskError values that do not stop the task.
 	Warnings []error
 }
@@ -26,9 +30,17 @@ func (t *Table) Check(ctx context.Context) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
-	facts := Facts{Table: p.target.Identity, Filter: p.match.And, Plain: p.plain, Warnings: p.warnings()}
-	result := p.read.selection
-	return facts, errors.Join(t.Task.Bind(names(result.Columns[:len(result.Columns)-result.Hidden])), p.rehearseDelete(ctx))
+	facts := Facts{Table: p.target.Identity, Filter: p.match.And, Plain: p.plain, Marks: p.delete.Update, Warnings: p.warnings()}
+	return facts, errors.Join(t.Task.Bind(names(p.columns)), p.rehearseDelete(ctx))
+}
+
+// Overlaps reports whether some row now passes the filters of two checked tasks
+// on one table.
+func (t *Table) Overlaps(ctx context.Context, a, b Facts) (bool, error) {
+	return alone(ctx, t, func(ctx context.Context, q database.Querier) (bool, error) {
+		n, err := t.count(ctx, q, fmt.Sprintf("SELECT 1 FROM %s WHERE (%s) AND (%s) LIMIT 1", a.Table, a.Filter, b.Filter))
+		return n > 0, err
+	})
 }
 
 // rehearseDelete has the database plan the statement, which tests names and privileges.
@@ -41,16 +53,13 @@ func (p *plan) rehearseDelete(ctx context.Context) error {
 		terms = append(terms, "("+p.match.And+")")
 	}
 	text := strings.Join(p.delete.Parts, "("+strings.Join(terms, " AND ")+")")
-	if p.delete.Opaque && p.delete.Table.Name == nil {
-		return nil // a procedure call has no plan
-	}
 	_, err := p.db.ExecContext(ctx, "EXPLAIN "+text)
 	return p.blame("DeleteEventSql", err)
 }
 
 func (p *plan) warnings() (list []error) {
 	keys := names(p.match.Columns)
-	if p.counts() && !p.indexed {
+	if !p.target.View && !p.indexed {
 		quoted := make([]string, len(keys))
 		for i, key := range keys {
 			quoted[i] = p.db.Dialect.Quote(key)
@@ -61,7 +70,7 @@ func (p *plan) warnings() (list []error) {
 	}
 	ordered := p.query.Ordered || p.settings.OrderColumn != ""
 	if !ordered && p.repeats() && !p.keyCounts() && !p.collapses {
-		list = append(list, p.wrong("SQL", errors.New("a document can have several events here and the query has no order, so an older one could win; add ORDER BY with the column that counts the events")))
+		list = append(list, p.wrong("SQL", errors.New("a document can have several events here and the query has no order, so unless the table has a counter an older one could win; add ORDER BY with the column that counts the events")))
 	}
 	return list
 }

@@ -1,8 +1,11 @@
 package eventtable
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tablefeed/tablefeed/internal/database"
 )
@@ -38,7 +41,7 @@ func (p *Pass) attempt(ctx context.Context, claims []claim, wait bool) ([]claim,
 		claims = p.holds.sift(claims)
 	}
 	for _, share := range shares(claims) {
-		if err := share.execute(ctx, tx); err != nil {
+		if err := share.execute(ctx, tx, wait); err != nil {
 			return claims, share.blame("DeleteEventSql", err)
 		}
 	}
@@ -117,7 +120,7 @@ func (s share) lockAndCompare(ctx context.Context, tx *database.Tx, wait bool) e
 	}
 	// An event that is replaced by an identical one shows only in what it is joined to.
 	var results map[keyID]tally
-	if !s.plain {
+	if !s.plain && s.replaceable() {
 		if results, err = s.tallies(ctx, tx, s.result, ""); err != nil {
 			return err
 		}
@@ -135,12 +138,12 @@ func (s share) lockAndCompare(ctx context.Context, tx *database.Tx, wait bool) e
 
 // execute runs DeleteEventSql, and returns a rolledBack unless it did just what
 // the claims say.
-func (s share) execute(ctx context.Context, tx *database.Tx) error {
+func (s share) execute(ctx context.Context, tx *database.Tx, wait bool) error {
 	var expected, affected uint64
 	for _, c := range s.claims {
 		expected += c.victims.rows
 	}
-	for _, statement := range s.statements(s.delete.Parts, s.match) {
+	for _, statement := range s.statements(s.deleteParts(wait), s.match) {
 		result, err := tx.ExecContext(ctx, statement.SQL, statement.Args...)
 		if err != nil {
 			return err
@@ -171,13 +174,30 @@ func (s share) execute(ctx context.Context, tx *database.Tx) error {
 	}
 }
 
+// deleteParts keeps InnoDB's delete from waiting for rows that are not ours. It
+// would hold its own meanwhile, and a deadlock ends the smaller transaction,
+// which is the application's. MariaDB can be told not to wait, and MySQL not to
+// scan a table that is small.
+func (p *plan) deleteParts(wait bool) []string {
+	if p.db.Dialect != database.MySQL || wait {
+		return p.delete.Parts
+	}
+	parts := slices.Clone(p.delete.Parts)
+	const verb = len("DELETE") // or UPDATE
+	if first := parts[0]; p.indexed && !p.delete.Nested && !strings.HasPrefix(strings.ToUpper(first), "WITH") && !strings.Contains(first, "/*+") {
+		table := cmp.Or(p.delete.Table.Alias, p.db.Dialect.Quote(p.delete.Table.Name[len(p.delete.Table.Name)-1]))
+		if hint := "INDEX(" + table + " " + p.db.Dialect.Quote(p.index) + ")"; !strings.Contains(hint, "*/") {
+			parts[0] = first[:verb] + " /*+ " + hint + " */" + first[verb:]
+		}
+	}
+	parts[0] = "/*M! SET STATEMENT innodb_lock_wait_timeout = 0 FOR */ " + parts[0]
+	return parts
+}
+
 // markRewritten holds the claims whose rows differ between the snapshot and
 // now. It only saves PostgreSQL the search for them; attempt is the guard.
 func (p *Pass) markRewritten(ctx context.Context, claims []claim) error {
 	for _, share := range shares(claims) {
-		if share.victims == nil {
-			continue
-		}
 		var seen [2]map[keyID]tally
 		for i, begin := range []func(context.Context) (*database.Tx, error){p.snapshot.BeginRead, p.db.BeginRead} {
 			tx, err := begin(ctx)

@@ -36,7 +36,7 @@ var holdReasons = [...]string{
 	behind:    "an earlier event of its document is still there",
 	unsteady:  "SQL gives another result for it on every read; if a view adds the time or a random value, select that in SQL itself",
 	missed:    "DeleteEventSql deletes nothing for it; make it name the table and the rows that SQL reads, with PrimaryKeys as columns of that table",
-	broader:   "DeleteEventSql would delete rows that SQL does not return; give both the same conditions, or use a key that is unique to each event",
+	broader:   "DeleteEventSql would delete rows that SQL does not return; give both the same conditions and no inner LIMIT, or use a key that is unique to each event",
 	uneven:    "DeleteEventSql changes another number of rows than SQL returns; give both the same conditions, and look for triggers on the table",
 	remains:   "SQL still returns it after DeleteEventSql; that must delete the rows, or mark them so that SQL's WHERE leaves them out",
 }
@@ -127,7 +127,7 @@ func (s *stream) suspect(c claim) {
 	if s.stuck == nil {
 		s.stuck = make(suspects)
 	}
-	s.stuck[id] = suspect{describeKey(c.event.Row, s.settings.PrimaryKeys), c.hold, passes}
+	s.stuck[id] = suspect{describeKey(c.event.Row, s.plan.keys), c.hold, passes}
 }
 
 func describeKey(row document.Row, keys []string) string {
@@ -147,9 +147,10 @@ func (s *stream) review(progress bool) error {
 	for _, suspect := range s.stuck {
 		switch {
 		case suspect.passes < strikes:
-		case suspect.why == broader && s.query.Partial && progress:
-		case suspect.why == broader && s.query.Partial, suspect.why == unsteady:
-			// The key's other rows may yet come into view, and a busy joined row may calm down.
+		case (suspect.why == broader || suspect.why == uneven) && (s.plan.limited && progress || !s.plan.limited && s.query.Partial):
+			// The key's other rows may yet come into view.
+		case suspect.why == unsteady:
+			// A joined row that is very busy looks the same, and may calm down.
 			return fmt.Errorf("[%s] the event %s cannot be deleted: %s", s.Task.Name, suspect.key, suspect.why)
 		default:
 			return s.wrong("DeleteEventSql", fmt.Errorf("%w: the event %s stays, because %s", ErrNoProgress, suspect.key, suspect.why))

@@ -1,8 +1,10 @@
 package eventtable
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tablefeed/tablefeed/internal/database"
@@ -12,6 +14,10 @@ import (
 // all later stages are left to the next pass.
 var errCut = errors.New("the spool is full")
 
+// gracePeriod is how long a read may keep pace with the sink before it runs ahead
+// onto the disk. An ALTER TABLE can wait that much longer for the read to end.
+const gracePeriod = time.Second
+
 func firstSpoolLimit(dialect *database.Dialect) int64 {
 	if dialect == database.SQLite {
 		return 16 << 20 // without WAL the application waits while we read
@@ -19,7 +25,7 @@ func firstSpoolLimit(dialect *database.Dialect) int64 {
 	return 256 << 20
 }
 
-// readAll copies every table into its spool. It never waits for the sink.
+// readAll copies every table into its spool.
 func (p *Pass) readAll(ctx context.Context) {
 	defer close(p.readerDone)
 	tx, end, err := p.beginRead(ctx)
@@ -31,7 +37,7 @@ func (p *Pass) readAll(ctx context.Context) {
 			err = s.read(ctx, tx, len(p.streams) > 1)
 		}
 		if err == nil && s.plan != nil && s.plan.limited {
-			err = errCut // later stages wait until this one is empty
+			err = s.cutIfMore(ctx, tx)
 		}
 		s.queue.End(err)
 		if p.db.Dialect != database.SQLite && s.streams() {
@@ -82,6 +88,16 @@ func (s *stream) read(ctx context.Context, tx *database.Tx, mayBeEmpty bool) (er
 	return nil
 }
 
+// cutIfMore keeps later stages back while a LIMIT may be hiding events.
+func (s *stream) cutIfMore(ctx context.Context, tx *database.Tx) error {
+	waiting := cmp.Or(s.plan.unmarked, s.plan.victims).whole().SQL
+	rows, err := s.count(ctx, tx, fmt.Sprintf("SELECT count(*) FROM (SELECT 1 AS one FROM (%s) AS v LIMIT %d) AS q", waiting, s.census.covered+1))
+	if err == nil && uint64(rows) > s.census.covered {
+		return errCut
+	}
+	return err
+}
+
 func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 	// Cancelling is the only way to leave a result without reading it to its end.
 	ctx, abandon := context.WithCancel(ctx)
@@ -92,6 +108,11 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		return s.blame("SQL", err)
 	}
 	defer cursor.Close()
+	grace, endGrace := context.WithTimeout(ctx, gracePeriod)
+	defer endGrace()
+	if s.census != nil || s.merged || s.db.Dialect == database.SQLite {
+		endGrace() // nothing is taken from the spool until the read has ended
+	}
 	var next page
 	for pages, more := 0, true; more; pages++ {
 		if more, err = cursor.Read(&next.Chunk, s.settings.BatchSize, s.settings.BatchBytes); err != nil {
@@ -107,7 +128,9 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 			err = s.census.addRows(&next.Chunk)
 		}
 		if err == nil {
-			err = s.queue.Put(next.encode())
+			record := next.encode()
+			s.queue.AwaitRoom(grace, len(record))
+			err = s.queue.Put(record)
 		}
 		// A key may be settled only with all of its rows, and merged events only
 		// with all that come before them, so nothing else can be cut short.

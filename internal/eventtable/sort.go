@@ -13,7 +13,7 @@ func (p *plan) repeats() bool {
 		return false
 	}
 	uses := p.Task.ReferenceColumns()
-	return !p.unique || slices.ContainsFunc(p.settings.PrimaryKeys, func(key string) bool { return !slices.Contains(uses, key) })
+	return !p.unique || slices.ContainsFunc(p.keys, func(key string) bool { return !slices.Contains(uses, key) })
 }
 
 // keyCounts reports whether the key is a unique integer, as a counter of events is.
@@ -22,17 +22,17 @@ func (p *plan) keyCounts() bool {
 }
 
 // sorted returns the query to read. OrderColumn goes before the query's own order.
-// Where it has none, the database could give a document's events in any order, so
-// the table's counter is used if it has one.
+// Where that leaves ties, the database could give a document's events in any
+// order, so the table's counter comes last, if it has one.
 func (p *plan) sorted(ctx context.Context, q database.Querier, hidden []string) (string, error) {
 	var first, last string
 	if p.settings.OrderColumn != "" {
 		first = p.db.Dialect.Quote(p.settings.OrderColumn)
 	}
 	switch {
-	case p.query.Ordered || !p.repeats():
+	case !p.repeats():
 	case p.keyCounts():
-		last = p.db.Dialect.Quote(p.settings.PrimaryKeys[0])
+		last = p.db.Dialect.Quote(p.keys[0])
 	case p.plain:
 		var err error
 		if last, err = p.counter(ctx, q); err != nil {

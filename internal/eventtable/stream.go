@@ -13,7 +13,7 @@ import (
 )
 
 // spoolMemory is how much of a table's spool stays in memory.
-const spoolMemory = 4 << 20
+const spoolMemory = 2 << 20
 
 // A stream is one table within a pass: the reader fills its queue, and Read
 // empties it.

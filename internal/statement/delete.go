@@ -3,7 +3,6 @@ package statement
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tablefeed/tablefeed/internal/database"
@@ -16,30 +15,30 @@ type Delete struct {
 	Parts []string
 	// Update reports that Table is updated, and not deleted from.
 	Update bool
-	// Table has no Name if the statement is Opaque and its table cannot be found.
-	Table TableRef
-	// Opaque marks what is not a DELETE or UPDATE of one table: USING, FROM, a
-	// data-changing CTE, an INSERT or a call. Only PostgreSQL may have one.
+	// Unmarked is a condition for the rows that an Update would really change, or "".
+	Unmarked string
+	Table    TableRef
+	// Opaque marks what is not a DELETE or UPDATE of one table: USING, FROM or a
+	// data-changing CTE. Only PostgreSQL may have one.
 	Opaque bool
-	// Nested reports a @Clause inside a subquery or a CTE, whose columns need not
-	// be those of Table.
+	// Nested reports a @Clause outside the WHERE that changes Table, whose columns
+	// need not be those of Table.
 	Nested bool
-	// Victims selects the rows that the statement would touch, and is cut as Parts
-	// is. It is nil if the statement is Opaque.
+	// Victims selects the rows that the statement would touch, cut around each
+	// @Clause. If the statement is Opaque, it may select more.
 	Victims []string
-	// Canonical is equal for statements that differ only in comments, spacing,
-	// letter case and needless quotes.
-	Canonical string
+
+	where []node
 }
 
 // A change is a DELETE or an UPDATE, cut into its clauses.
 type change struct {
-	update  bool
-	target  source
-	table   []node   // the target with its alias and hints
-	joined  []source // the other tables
-	several bool     // it is not a change of one table
-	where   []node
+	update     bool
+	target     source
+	table      []node   // the target with its alias and hints
+	joined     []source // the other tables
+	several    bool     // it is not a change of one table
+	set, where []node
 }
 
 var errLimit = errors.New("a LIMIT would leave some of the delivered events behind; remove it, and use BatchSize to size the batches")
@@ -65,7 +64,7 @@ func ParseDelete(d *database.Dialect, sql string) (*Delete, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	del := &Delete{Parts: strings.Split(perforate(nodes), hole), Canonical: canonical(d, nodes)}
+	del := &Delete{Parts: strings.Split(perforate(nodes), hole)}
 	del.Opaque = main == nil || main.several || r.writes > 1
 	if del.Opaque && d != database.Postgres {
 		return nil, fmt.Errorf("on %s it must be a DELETE or UPDATE of one table, so that its rows can be checked first; put other tables into a subquery, as in DELETE FROM events WHERE @Clause AND EXISTS (…)", d.Name)
@@ -73,17 +72,25 @@ func ParseDelete(d *database.Dialect, sql string) (*Delete, error) {
 	if err := r.verdict(all); err != nil {
 		return nil, err
 	}
-	if settles := r.settling(); settles != nil {
-		del.Table, del.Update = settles.target.ref, settles.update
+	settles := r.settling()
+	if settles == nil || del.Opaque && countDirect(settles.where) == 0 {
+		return nil, errors.New("it is not plain which rows it takes away; put @Clause into the WHERE of a DELETE or UPDATE of the event table")
 	}
-	del.Nested = main == nil || countDirect(main.where) < len(all)
-	if !del.Opaque {
-		victims := "SELECT * FROM " + render(main.table, nil) + " WHERE " + perforate(main.where)
-		if len(w.ctes) > 0 {
-			victims = perforate(nodes[:len(nodes)-len(body)]) + " " + victims
-		}
-		del.Victims = strings.Split(victims, hole)
+	del.Table, del.Update, del.where = settles.target.ref, settles.update, settles.where
+	del.Nested = countDirect(settles.where) < len(all)
+	if del.Update {
+		del.Unmarked = unmarked(d, settles.set)
 	}
+	victims := "SELECT * FROM " + render(settles.table, nil) + " WHERE "
+	switch {
+	case del.Opaque && (settles.several || names(settles.where)["select"]):
+		victims += hole // its other conditions need tables that only it has
+	case del.Opaque || len(w.ctes) == 0:
+		victims += perforate(settles.where)
+	default:
+		victims = perforate(nodes[:len(nodes)-len(body)]) + " " + victims + perforate(settles.where)
+	}
+	del.Victims = strings.Split(victims, hole)
 	return del, nil
 }
 
@@ -105,7 +112,7 @@ func parseChange(d *database.Dialect, nodes []node) (*change, error) {
 	var others []node
 	if c.update {
 		c.table, nodes = cutAt(nodes, find(nodes, "SET"))
-		_, others = cutAt(nodes, findClause(d, nodes, "FROM"))
+		c.set, others = cutAt(nodes, findClause(d, nodes, "FROM"))
 	} else {
 		var named []node
 		named, nodes = cutAt(nodes, find(nodes, "FROM"))
@@ -158,27 +165,4 @@ func perforate(nodes []node) string {
 		holes[n] = hole
 	}
 	return render(nodes, holes)
-}
-
-func canonical(d *database.Dialect, nodes []node) string {
-	var tokens []string
-	var add func([]node)
-	add = func(nodes []node) {
-		for i := range nodes {
-			n := &nodes[i]
-			token := n.text
-			switch name := tableName(d, n); {
-			case n.kind == quotedName && !slices.ContainsFunc([]byte(name), func(c byte) bool { return !isNamePart(c) }) && name == lower(name):
-				token = name
-			case n.kind != quotedName && n.kind != text:
-				token = lower(token)
-			}
-			if tokens = append(tokens, token); n.end != nil {
-				add(n.kids)
-				tokens = append(tokens, lower(n.end.text))
-			}
-		}
-	}
-	add(nodes)
-	return strings.Join(tokens, " ")
 }

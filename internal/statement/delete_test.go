@@ -43,14 +43,32 @@ var deleteCases = []textCase{
 	{"pms", "WITH x AS (SELECT id FROM e WHERE @Clause) DELETE FROM e WHERE id IN (SELECT id FROM x)", "e:nested: WITH x AS (SELECT id FROM e WHERE •) SELECT * FROM e WHERE id IN (SELECT id FROM x)"},
 	{"p", "DELETE FROM e WHERE ctid = ANY (ARRAY(SELECT ctid FROM e WHERE @Clause))", "e:nested: SELECT * FROM e WHERE ctid = ANY (ARRAY(SELECT ctid FROM e WHERE •))"},
 
-	{"p", "DELETE FROM e x USING f WHERE f.a = x.a AND @Clause", "e x:opaque: "},
-	{"p", "UPDATE e SET a = f.a FROM f WHERE f.id = e.id AND @Clause", "e:update opaque: "},
-	{"p", "DELETE FROM e USING (SELECT id FROM e WHERE @Clause) x WHERE e.id = x.id", "e:opaque nested: "},
-	{"p", "WITH gone AS (DELETE FROM e WHERE @Clause RETURNING *) INSERT INTO log SELECT * FROM gone ON CONFLICT DO NOTHING", "e:opaque nested: "},
-	{"p", "WITH gone AS (DELETE FROM e WHERE @Clause RETURNING *) UPDATE totals SET n = n + (SELECT count(*) FROM gone)", "e:opaque nested: "},
-	{"p", "WITH kept AS (INSERT INTO log SELECT * FROM e WHERE @Clause) DELETE FROM e WHERE @Clause", "e:opaque nested: "},
-	{"p", "INSERT INTO done (id) SELECT id FROM e WHERE @Clause", ":opaque nested: "},
-	{"p", "SELECT settle(id) FROM e WHERE @Clause", ":opaque nested: "},
+	{"p", "DELETE FROM e x USING f WHERE f.a = x.a AND @Clause", "e x:opaque: SELECT * FROM e x WHERE •"},
+	{"p", "UPDATE e SET a = f.a FROM f WHERE f.id = e.id AND @Clause", "e:update opaque: SELECT * FROM e WHERE •"},
+	{"p", "WITH gone AS (DELETE FROM e WHERE a AND @Clause RETURNING *) INSERT INTO log SELECT * FROM gone ON CONFLICT DO NOTHING", "e:opaque: SELECT * FROM e WHERE a AND •"},
+	{"p", "WITH gone AS (DELETE FROM e WHERE @Clause RETURNING *) UPDATE totals SET n = n + (SELECT count(*) FROM gone)", "e:opaque: SELECT * FROM e WHERE •"},
+	{"p", "WITH kept AS (INSERT INTO log SELECT * FROM e WHERE @Clause) DELETE FROM e WHERE @Clause", "e:opaque nested: SELECT * FROM e WHERE •"},
+}
+
+func TestADeleteWhoseRowsCannotBeKnownIsRefused(t *testing.T) {
+	for _, sql := range []string{
+		"DELETE FROM e USING (SELECT id FROM e WHERE @Clause) x WHERE e.id = x.id",
+		"INSERT INTO done (id) SELECT id FROM e WHERE @Clause",
+		"SELECT settle(id) FROM e WHERE @Clause",
+	} {
+		if _, err := ParseDelete(database.Postgres, sql); err == nil || !strings.Contains(err.Error(), "not plain which rows") {
+			t.Errorf("%s: %v", sql, err)
+		}
+	}
+}
+
+func TestUnmarked(t *testing.T) {
+	runDeletes(t, []textCase{
+		{"pms", "UPDATE e SET done = TRUE, at = now(), e.state = 'sent' WHERE @Clause", "(done = TRUE) IS NOT TRUE OR (state = 'sent') IS NOT TRUE"},
+		{"pms", "UPDATE e SET at = now() WHERE @Clause", "at IS NULL"},
+		{"pms", "UPDATE e SET due = NULL WHERE @Clause", "due IS NOT NULL"},
+		{"ps", "UPDATE e SET (a, b) = (1, 2) WHERE @Clause", ""},
+	}, func(del *Delete) string { return del.Unmarked })
 }
 
 func TestDelete(t *testing.T) {
@@ -105,13 +123,4 @@ func TestDeletesThatAreRefused(t *testing.T) {
 		{"p", "WITH x AS (DELETE FROM e WHERE @Clause) DELETE FROM f", loose},
 		{"p", "WITH x AS (DELETE FROM e) INSERT INTO log SELECT * FROM e WHERE @Clause", loose},
 	}, ParseDelete)
-}
-
-func TestCanonical(t *testing.T) {
-	const want = "delete from e where ( op = 'Add' ) and @clause"
-	runDeletes(t, []textCase{
-		{"pms", "Delete\tFROM e /* mine */ WHERE (OP='Add')AND @CLAUSE;", want},
-		{"ps", `DELETE FROM "e" WHERE ("op" = 'Add') AND @Clause`, want},
-		{"p", `DELETE FROM "E" WHERE @Clause`, `delete from "E" where @clause`},
-	}, func(del *Delete) string { return del.Canonical })
 }

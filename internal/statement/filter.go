@@ -12,8 +12,8 @@ import (
 // use only these columns of t, constants and pure functions. The columns are
 // quoted, and qualified with qualifier unless that is "".
 //
-// A term that reads the clock is left out, because it may be false by the time
-// of the delete. Filter is "" if no term remains, or unless t is in the
+// A term that reads the clock may have another value by the time of the delete,
+// so it is kept only for a Plain query, whose rows can be counted. Filter is "" if no term remains, or unless t is in the
 // top-level FROM once, where no outer join can make up its rows.
 func (q *Query) Filter(t TableRef, columns []string, qualifier string) string {
 	if len(q.top.arms) != 1 || !slices.ContainsFunc(q.Tables, t.equal) {
@@ -36,7 +36,7 @@ func (q *Query) Filter(t TableRef, columns []string, qualifier string) string {
 		s := newSurvey(q.d)
 		s.expression(term, place{stage: &stage{}, condition: true})
 		f.edits = edits{}
-		if !s.subquery && !s.impure && !s.clock && f.expression(term) && len(f.edits) > 0 {
+		if !s.subquery && !s.impure && (!s.clock || q.Plain) && f.expression(term) && len(f.edits) > 0 {
 			kept = append(kept, "("+render(term, f.edits)+")")
 		}
 	}
@@ -81,7 +81,7 @@ func (f *filter) operand(nodes []node) (length int, wantOperand bool) {
 	switch {
 	case n.kind == symbol:
 		return 1, true
-	case n.kind == number, n.kind == text, n.is("NULL", "TRUE", "FALSE"):
+	case n.kind == number, n.kind == text, n.is("NULL", "TRUE", "FALSE"), vocabularies[f.d].bareClocks[n.key] && next.kind != parens:
 		return 1, false
 	case n.end != nil:
 		return f.group(n.kids, 1), false

@@ -68,7 +68,7 @@ func FuzzParseDelete(f *testing.F) {
 				continue
 			}
 			again, err := ParseDelete(d, strings.Join(del.Parts, "@Clause"))
-			if err != nil || again.Canonical != del.Canonical {
+			if err != nil || strings.Join(again.Parts, "@Clause") != strings.Join(del.Parts, "@Clause") {
 				t.Fatalf("%s: %q became %q (%v)", d.Name, sql, del.Parts, err)
 			}
 			if !del.Opaque && len(del.Victims) != len(del.Parts) {

@@ -36,6 +36,7 @@ type Query struct {
 	d        *database.Dialect
 	top      selection
 	mentions []*mention
+	tested   map[label]bool
 }
 
 // ParseQuery reads a query. It refuses one that is not a single statement that
@@ -69,6 +70,7 @@ func ParseQuery(d *database.Dialect, sql string) (*Query, error) {
 		d:         d,
 		top:       top,
 		mentions:  s.tables,
+		tested:    s.tested,
 	}
 	q.Partial = s.limited || s.clock
 	q.Collapses = driver != nil && q.collapses(driver)

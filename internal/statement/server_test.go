@@ -83,7 +83,7 @@ func TestDerivedQueriesOnServers(t *testing.T) {
 			{"pms", "SELECT id -- key\nFROM e -- table\nWHERE op = 'del' OR id = 2 -- which", true, "23", "23"},
 			{"pm", "SELECT x.id, upper(op) u FROM e x WHERE x.order BETWEEN 10 AND 30 AND op <> 'del'", true, "12", "12"},
 			{"s", "SELECT x.id, upper(op) u FROM e x WHERE x.[ORDER] BETWEEN 10 AND 30 AND op <> 'del'", true, "12", "12"},
-			{"pms", "SELECT id FROM e WHERE op = 'add' AND day < CURRENT_DATE", true, "12", "124"},
+			{"pms", "SELECT id FROM e WHERE op = 'add' AND day < CURRENT_DATE", true, "12", "12"},
 			{"pms", "SELECT id FROM e WHERE CASE WHEN op = 'add' AND id > 1 THEN 0 ELSE 1 END = 1", true, "135", "135"},
 			{"pm", "(SELECT id FROM e WHERE EXTRACT(day FROM day) > 3 LIMIT 1 FOR UPDATE)", true, "45", "45"},
 			{"p", "SELECT id FROM ONLY e WHERE op IS DISTINCT FROM $$add$$ AND day::text <> E'\\''", true, "35", "35"},

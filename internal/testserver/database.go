@@ -169,7 +169,11 @@ func drop(ctx context.Context, server, adminURL, name string) error {
 		return err
 	}
 	defer db.Close()
-	rows, err := db.QueryContext(ctx, "SELECT id FROM information_schema.processlist WHERE db = ?", name)
+	schema := "information_schema"
+	if server == "mysql" {
+		schema = "performance_schema" // the other fails while any session's SQL holds an emoji
+	}
+	rows, err := db.QueryContext(ctx, "SELECT id FROM "+schema+".processlist WHERE db = ?", name)
 	if err != nil {
 		return err
 	}
