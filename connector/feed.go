@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -35,6 +36,7 @@ type run struct {
 	totals   Totals
 	previous int64 // events of the latest complete pass
 	held     int   // passes that left events behind
+	cut      bool  // the latest pass left events unread
 	warned   bool  // of a dead letter
 }
 
@@ -80,6 +82,9 @@ func (f *feed) advance(ctx context.Context) (done bool, err error) {
 }
 
 func (f *feed) passIfWaiting(ctx context.Context) (done bool, err error) {
+	if f.run.cut { // asking would scan all that has been deleted, once more
+		return f.pass(ctx)
+	}
 	for _, t := range f.unit {
 		waiting, err := t.table.Waiting(ctx)
 		if err != nil {
@@ -134,9 +139,12 @@ func (f *feed) pass(ctx context.Context) (done bool, err error) {
 		},
 	}))
 	gauge.stop()
+	if !result.Drained {
+		runtime.GC() // or the next pass's buffers would come on top of this one's
+	}
 	f.run.totals.add(totals)
 	w.totals.add(totals)
-	if result.Settled > 0 {
+	if f.run.cut = !result.Drained; result.Settled > 0 {
 		f.progressed = latest
 	}
 	if err != nil {

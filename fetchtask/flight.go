@@ -68,7 +68,7 @@ func (f *flight) render(events []Event) error {
 // pack collects the changes to send, for an index with those of each reference
 // folded into one where that is possible.
 func (f *flight) pack(index bool) {
-	f.packed = parcel{f.packed.changes[:0], f.packed.events[:0]}
+	f.packed = parcel{slices.Grow(f.packed.changes[:0], len(f.events)), f.packed.events[:0]}
 	if f.latest == nil {
 		f.latest = make(map[string]int, len(f.events))
 	}

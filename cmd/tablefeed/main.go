@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -39,10 +38,7 @@ type app struct {
 }
 
 func main() {
-	// The heap is mostly buffers without pointers, so collecting early costs little.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
+	keepMemoryTight()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once, which loses nothing either.
 	context.AfterFunc(ctx, stop)

@@ -132,7 +132,7 @@ func TestLoad(t *testing.T) {
 		ConnectionString: "Driver={PostgreSQL};Server=db;PWD=a#b", EventTableType: "add",
 		DeleteEventSql: "DELETE FROM e WHERE @Clause", PrimaryKeys: []string{"id"},
 		Template: Path(filepath.Join(dir, "order.tmpl")), Schedule: every5s, Sink: "Catalog",
-		BatchSize: 500, BatchBytes: 1 << 20, MaxDocumentSize: 16 << 20, Timeout: time.Minute,
+		BatchSize: 500, BatchBytes: 768 << 10, MaxDocumentSize: 16 << 20, Timeout: time.Minute,
 	}
 	orders, remove, mixed := inherited, inherited, inherited
 
@@ -141,7 +141,7 @@ func TestLoad(t *testing.T) {
 	orders.Schedule, _ = schedule.Parse("*/5 * * * *")
 
 	remove.Name, remove.EventTableType, remove.SQL = "Orders.Remove", "remove", "SELECT id FROM e; -- $1 $$"
-	remove.Template, remove.BatchSize, remove.Sink = "", 1000, ""
+	remove.Template, remove.BatchSize, remove.Sink = "", 2000, ""
 
 	mixed.Name, mixed.EventTableType, mixed.OperationColumn = "Mixed", "", "`op`x"
 	mixed.SQL, mixed.Timeout = `SELECT "id" FROM "e"`, 2*time.Minute
@@ -234,7 +234,7 @@ func TestPrintingHidesSecrets(t *testing.T) {
 func TestReference(t *testing.T) {
 	got := Reference(sinkTypes)
 	for _, want := range []string{
-		"| `BatchSize` | number, 1 to 1000000 | `1000` | The most rows",
+		"| `BatchSize` | number, 1 to 1000000 | `2000` | The most rows",
 		"| `EventTableType` | add, update or remove |  | What",
 		"| `Schedule` | schedule | `@every 1s` |",
 		"| `Type` | cluster, file or server | required |",

@@ -127,7 +127,7 @@ Type=file`)
 		got = append(got, fmt.Sprint(task.Broken, task.BatchSize))
 	}
 	got = append(got, fmt.Sprint(c.Sinks["Out"].Broken))
-	const want = "[FetchTasks.BatchSize Misspells.Tempalte Out.Path true 1000 true 1000 false 7 true 7 true]"
+	const want = "[FetchTasks.BatchSize Misspells.Tempalte Out.Path true 2000 true 2000 false 7 true 7 true]"
 	if fmt.Sprint(got) != want {
 		t.Errorf("got  %v\nwant %s", got, want)
 	}

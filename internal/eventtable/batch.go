@@ -2,6 +2,7 @@ package eventtable
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -33,7 +34,7 @@ func (p *Pass) nextBatch(ctx context.Context, stage []*stream) (*batch, error) {
 	var live []*stream
 	size := 0
 	for _, s := range stage {
-		if err := s.fill(ctx, &p.pages); err != nil {
+		if err := s.fill(ctx, p.pages); err != nil {
 			return nil, err
 		}
 		if s.page != nil {
@@ -41,7 +42,8 @@ func (p *Pass) nextBatch(ctx context.Context, stage []*stream) (*batch, error) {
 		}
 	}
 	// Claims point into events, which therefore never grows.
-	b := &batch{pass: p, events: make([]fetchtask.Event, 0, size), claims: make([]claim, 0, size)}
+	b := p.batches.get()
+	*b = batch{pass: p, events: slices.Grow(b.events[:0], size), claims: slices.Grow(b.claims[:0], size)}
 	for len(live) > 0 && b.spent == nil {
 		s, err := earliest(live)
 		if err == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
@@ -24,7 +23,8 @@ type Pass struct {
 
 	cancel     context.CancelFunc
 	readerDone chan struct{}
-	pages      sync.Pool
+	pages      spares[page]
+	batches    spares[batch]
 
 	position int64 // of the next event
 	drained  bool
@@ -38,7 +38,7 @@ func Open(ctx context.Context, stages []Stage, spoolDir string, stop <-chan stru
 	first := stages[0][0]
 	ctx, cancel := context.WithCancel(ctx)
 	p := &Pass{db: first.db, stop: stop, cancel: cancel, readerDone: make(chan struct{})}
-	p.pages.New = func() any { return new(page) }
+	p.pages, p.batches = make(spares[page], maxSpares), make(spares[batch], maxSpares)
 	if p.db.Dialect == database.Postgres {
 		var err error
 		if p.snapshot, err = p.db.HoldSnapshot(ctx); err != nil {
@@ -109,4 +109,26 @@ func (p *Pass) Close(err error) (Result, error) {
 		}
 	}
 	return result, err
+}
+
+// spares keeps buffers for reuse. A sync.Pool would drop them at every other
+// collection, and those come many times a second.
+type spares[T any] chan *T
+
+const maxSpares = 8
+
+func (s spares[T]) get() *T {
+	select {
+	case spare := <-s:
+		return spare
+	default:
+		return new(T)
+	}
+}
+
+func (s spares[T]) put(spare *T) {
+	select {
+	case s <- spare:
+	default:
+	}
 }

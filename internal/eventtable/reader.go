@@ -14,9 +14,13 @@ import (
 // all later stages are left to the next pass.
 var errCut = errors.New("the spool is full")
 
-// gracePeriod is how long a read may keep pace with the sink before it runs ahead
-// onto the disk. An ALTER TABLE can wait that much longer for the read to end.
-const gracePeriod = time.Second
+// A read keeps pace with a quick sink, which saves a trip to the disk. An ALTER
+// TABLE would wait for it, so it runs ahead once the sink takes longer than
+// quickSink over a batch, and in any case after pacingTime.
+const (
+	quickSink  = 100 * time.Millisecond
+	pacingTime = 3 * time.Second
+)
 
 func firstSpoolLimit(dialect *database.Dialect) int64 {
 	if dialect == database.SQLite {
@@ -108,10 +112,10 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		return s.blame("SQL", err)
 	}
 	defer cursor.Close()
-	grace, endGrace := context.WithTimeout(ctx, gracePeriod)
-	defer endGrace()
+	pacing, runAhead := context.WithTimeout(ctx, pacingTime)
+	defer runAhead()
 	if s.census != nil || s.merged || s.db.Dialect == database.SQLite {
-		endGrace() // nothing is taken from the spool until the read has ended
+		runAhead() // nothing is taken from the spool until the read has ended
 	}
 	var next page
 	for pages, more := 0, true; more; pages++ {
@@ -129,7 +133,9 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		}
 		if err == nil {
 			record := next.encode()
-			s.queue.AwaitRoom(grace, len(record))
+			slow := time.AfterFunc(quickSink, runAhead)
+			s.queue.AwaitRoom(pacing, len(record))
+			slow.Stop()
 			err = s.queue.Put(record)
 		}
 		// A key may be settled only with all of its rows, and merged events only

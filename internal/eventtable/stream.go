@@ -13,7 +13,7 @@ import (
 )
 
 // spoolMemory is how much of a table's spool stays in memory.
-const spoolMemory = 2 << 20
+const spoolMemory = 7 << 18
 
 // A stream is one table within a pass: the reader fills its queue, and Read
 // empties it.
@@ -53,7 +53,7 @@ func newStream(t *Table, spoolDir string, merged bool) *stream {
 func (s *stream) streams() bool { return s.census == nil }
 
 // fill makes sure that the stream has a page, unless it has ended.
-func (s *stream) fill(ctx context.Context, pages *sync.Pool) error {
+func (s *stream) fill(ctx context.Context, pages spares[page]) error {
 	if s.page != nil || s.ended {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (s *stream) fill(ctx context.Context, pages *sync.Pool) error {
 		return context.Cause(ctx)
 	}
 	for {
-		next := pages.Get().(*page)
+		next := pages.get()
 		record, err := s.queue.Get(ctx, next.buf)
 		if errors.Is(err, io.EOF) {
 			s.ended = true
@@ -89,8 +89,8 @@ func (s *stream) close() {
 	// Where a query is slow to start, few long passes keep the total time linear.
 	if !s.cut {
 		s.spoolLimit = firstSpoolLimit(s.db.Dialect)
-	} else if s.startUp > time.Since(s.opened)/20 {
-		s.spoolLimit *= 2
+	} else if s.startUp > time.Since(s.opened)/50 {
+		s.spoolLimit *= 4
 	}
 }
 
