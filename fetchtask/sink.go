@@ -39,3 +39,31 @@ type Fencer interface {
 	// overwrite what this one applies.
 	Fence()
 }
+
+// A Reader reads an Index back. It changes no document.
+type Reader interface {
+	// Scan visits, in any order, every document that was confirmed before the call
+	// and is not changed during it. Fields is valid only during the visit. An
+	// index that does not exist yet is empty.
+	Scan(ctx context.Context, visit func(reference string, fields []byte) error) error
+	// Get returns the fields of each reference as last confirmed, or nil for none.
+	Get(ctx context.Context, references []string) ([][]byte, error)
+	Close() error
+}
+
+// A Rebuilder is an Index that can be built anew beside itself. The caller names
+// that generation, with lower-case letters, digits and hyphens. Each method may
+// be called again after a crash, and then finishes what it began.
+type Rebuilder interface {
+	Index
+	// Create makes an empty generation, or keeps the one of that name. Mapping is
+	// in the sink's own syntax, and nil for the default.
+	Create(ctx context.Context, generation string, mapping []byte) error
+	// Generation returns an Index that writes to it.
+	Generation(generation string) Index
+	// Swap puts the generation in the place of the index at one stroke, for
+	// searches too. Its note tells the user what became of the old one.
+	Swap(ctx context.Context, generation string) (note string, err error)
+	// Discard deletes a generation that has not been swapped in, if there is one.
+	Discard(ctx context.Context, generation string) error
+}
