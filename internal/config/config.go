@@ -44,13 +44,15 @@ type Task struct {
 	Broken bool   // a Problem concerns it, so some settings may be missing
 
 	ConnectionString Secret            `ini:"ConnectionString" required:"true" help:"The database: postgres://user:password@host/db, mysql://user:password@host:3306/db, sqlite:path, a driver's own form, or ODBC style."`
-	EventTableType   string            `ini:"EventTableType" oneof:"add,update,remove" help:"What each row does to its document. A task has this or OperationColumn."`
+	EventTableType   string            `ini:"EventTableType" oneof:"add,update,remove,sync" help:"What each row does to its document. With sync a row only names the document, which is added if DocumentSQL has it and removed if not. A task has this or OperationColumn."`
 	OperationColumn  string            `ini:"OperationColumn" help:"The column in which each row names its operation: add, insert, create, i or c; update or u; remove, delete or d."`
-	OrderColumn      string            `ini:"OrderColumn" help:"A column filled from one sequence or clock that all event tables of the group share. Their events are applied in its order; without it, adds go first, then updates, then removes."`
+	OrderColumn      string            `ini:"OrderColumn" help:"A column filled from one sequence or clock that all event tables of the group share. Their events are applied in its order; without it, adds go first, then updates, then removes. Not for sync."`
 	SQL              string            `ini:"SQL" required:"true" help:"The SELECT that returns the waiting events. It needs no LIMIT. Give it an ORDER BY if a document can have several events."`
 	DeleteEventSql   string            `ini:"DeleteEventSql" required:"true" help:"The DELETE, or an UPDATE that marks rows as done, to run once events are delivered. @Clause in its WHERE stands for their keys."`
 	PrimaryKeys      []string          `ini:"PrimaryKeys" required:"true" help:"The columns that identify an event row in @Clause, separated by commas. Case-sensitive."`
-	ReferenceColumns []string          `ini:"ReferenceColumns" help:"The columns that name the document when the template gives no reference. PrimaryKeys if left out."`
+	ReferenceColumns []string          `ini:"ReferenceColumns" help:"The columns that name the document when the template gives no reference. PrimaryKeys if left out. A sync task must set them, and both SQL and DocumentSQL must return them."`
+	DocumentSQL      string            `ini:"DocumentSQL" help:"For sync only, and required there: the SELECT that returns the current row of every document. tablefeed restricts it to the ReferenceColumns of each batch."`
+	SubTables        []SubTable        `ini:"SubTables" help:"The sections that give each document its child rows, separated by commas. Not for remove."`
 	ReferencePrefix  string            `ini:"ReferencePrefix" help:"Text put before every reference, to keep the documents of different tables apart in one index."`
 	Template         Path              `ini:"Template" help:"The IDX, JSON or XML template that makes a document from a row. Without one, the document is the row as JSON."`
 	Schedule         schedule.Schedule `ini:"Schedule" help:"When the task runs: cron, a shorthand such as @hourly, or @every 10s. The Schedule of [Connector] if left out."`

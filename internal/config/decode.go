@@ -112,6 +112,8 @@ func (l *loader) homeOf(key string) string {
 		return "[" + fetchTasks + "]"
 	case declares(&Task{}, key):
 		return "a task's section or [" + fetchTasks + "]"
+	case declares(&SubTable{}, key):
+		return "a sub-table's section"
 	case declares(&Connector{}, key):
 		return "[" + connector + "]"
 	}

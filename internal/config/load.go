@@ -58,7 +58,7 @@ func Load(path string, sinkTypes map[string]func() any) (*Config, error) {
 }
 
 // checkUnused reports the sections that nothing names, except those that may be a
-// task or a sink that was taken off the list.
+// task, a sub-table or a sink that was taken off the list.
 func (l *loader) checkUnused() {
 	hasList := l.section(fetchTasks) != nil
 	for _, s := range l.sections {
@@ -75,10 +75,10 @@ func (l *loader) checkUnused() {
 		case hasKey(func(key string) bool { return declares(&Connector{}, key) && !declares(&Task{}, key) }):
 			meant = connector
 		case near && !s.has("SQL") && !s.has(typeKey):
-		case len(s.entries) == 0 || s.has(typeKey) || hasKey(func(key string) bool { return declares(&Task{}, key) }):
+		case len(s.entries) == 0 || s.has(typeKey) || s.has(joinOnKey) || hasKey(func(key string) bool { return declares(&Task{}, key) }):
 			continue
 		default:
-			l.report(s.name, "", "unknown section: it is not [%s], [%s], a task or a sink; correct or remove it", connector, fetchTasks)
+			l.report(s.name, "", "unknown section: it is not [%s], [%s], a task, a sub-table or a sink; correct or remove it", connector, fetchTasks)
 			continue
 		}
 		l.report(s.name, "", "unknown section; did you mean [%s]?", meant)
@@ -90,7 +90,7 @@ func (l *loader) checkUnused() {
 }
 
 // named returns the section that a key names. If there is none that could serve
-// as a task or a sink, it reports that and returns nil.
+// as a task, a sub-table or a sink, it reports that and returns nil.
 func (l *loader) named(in, key, name, written string) *section {
 	s := l.section(name)
 	shown, quotable := show(written)

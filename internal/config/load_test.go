@@ -235,7 +235,9 @@ func TestReference(t *testing.T) {
 	got := Reference(sinkTypes)
 	for _, want := range []string{
 		"| `BatchSize` | number, 1 to 1000000 | `2000` | The most rows",
-		"| `EventTableType` | add, update or remove |  | What",
+		"| `EventTableType` | add, update, remove or sync |  | What",
+		"| `JoinOn` | child=parent, a list | required |",
+		"| `SubTables` | section name, a list |  |",
 		"| `Schedule` | schedule | `@every 1s` |",
 		"| `Type` | cluster, file or server | required |",
 		"## Sinks with Type=cluster or server\n",
@@ -252,6 +254,7 @@ func TestReference(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	f.Add(minimal)
 	f.Add(full)
+	f.Add(nested)
 	for _, test := range mistakes {
 		f.Add(test.text)
 	}

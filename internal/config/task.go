@@ -6,10 +6,13 @@ import (
 )
 
 const (
-	eventTableTypeKey  = "EventTableType"
-	operationColumnKey = "OperationColumn"
-	scheduleKey        = "Schedule"
-	sinkKey            = "Sink"
+	eventTableTypeKey   = "EventTableType"
+	operationColumnKey  = "OperationColumn"
+	orderColumnKey      = "OrderColumn"
+	referenceColumnsKey = "ReferenceColumns"
+	documentSQLKey      = "DocumentSQL"
+	scheduleKey         = "Schedule"
+	sinkKey             = "Sink"
 )
 
 // tasks decodes the defaults in [FetchTasks] once, so that a mistake in them is
@@ -21,10 +24,13 @@ func (l *loader) tasks(c Connector) []Task {
 	}
 	sections := l.taskList(list)
 
+	subTables := &subTableReader{loader: l, tasks: sections, read: map[*section]forest{}}
+
 	var defaults Task
 	l.setDefaults(list.name, &defaults)
 	inherited := l.decode(list, &defaults, isListKey)
 	l.checkTask(list, &defaults, inherited, sections)
+	subTables.resolve(list, &defaults.SubTables, inherited)
 
 	var tasks []Task
 	for _, s := range sections {
@@ -33,6 +39,7 @@ func (l *loader) tasks(c Connector) []Task {
 		t.PrimaryKeys, t.ReferenceColumns = slices.Clone(t.PrimaryKeys), slices.Clone(t.ReferenceColumns)
 		own := l.decode(s, &t, nil)
 		l.checkTask(s, &t, own, sections)
+		subTables.resolve(s, &t.SubTables, own)
 
 		st := maps.Clone(inherited)
 		if own[eventTableTypeKey] >= given && own[operationColumnKey] == absent {
@@ -48,25 +55,66 @@ func (l *loader) tasks(c Connector) []Task {
 		}
 		l.require(s.name, &t, st)
 		if st[eventTableTypeKey] < given && st[operationColumnKey] < given {
-			l.report(s.name, eventTableTypeKey, "is missing; set it to add, update or remove, or name the column that says which in OperationColumn")
+			l.report(s.name, eventTableTypeKey, "is missing; set it to add, update, remove or sync, or name the column that says which in OperationColumn")
 			st[eventTableTypeKey] = failed
 		}
+		l.fitToType(&t, own, st)
 		t.Broken = s.faulty || st.anyFailed()
 		tasks = append(tasks, t)
 	}
 	return tasks
 }
 
+// fitToType applies the rules for settings that only some types of task have. One
+// that does not fit is a mistake in the task's own section, and ignored if inherited.
+func (l *loader) fitToType(t *Task, own, st statuses) {
+	if st[eventTableTypeKey] == failed {
+		return
+	}
+	refuse := func(key, message string) {
+		switch own[key] {
+		case given:
+			l.report(t.Name, key, "%s", message)
+			st[key] = failed
+		case absent:
+			st[key] = absent
+		}
+	}
+	need := func(key, message string) {
+		if st[key] < given {
+			l.report(t.Name, key, "is missing; %s", message)
+			st[key] = failed
+		}
+	}
+	if t.EventTableType == "sync" {
+		need(documentSQLKey, "a sync task reads its documents with it, so add the SELECT that returns their current rows")
+		need(referenceColumnsKey, "a sync task finds an event's row in DocumentSQL by them, so name the columns that both queries return")
+		refuse(orderColumnKey, "has no use in a sync task, which always reads the current row; remove it")
+		t.OrderColumn = ""
+	} else {
+		refuse(documentSQLKey, "is read only by a sync task; set EventTableType=sync, or remove it")
+		t.DocumentSQL = ""
+	}
+	if t.EventTableType == "remove" {
+		refuse(subTablesKey, "has no use in a remove task, which sends only references; remove it")
+		t.SubTables = nil
+	}
+}
+
 // checkTask checks what one section, a task's or [FetchTasks], sets by itself.
 func (l *loader) checkTask(s *section, t *Task, own statuses, tasks []*section) {
 	if own[eventTableTypeKey] == given && own[operationColumnKey] == given {
-		l.report(s.name, operationColumnKey, "cannot be set beside EventTableType; keep OperationColumn if each row names its operation, and EventTableType if not")
+		remedy := "keep OperationColumn if each row names its operation, and EventTableType if not"
+		if t.EventTableType == "sync" {
+			remedy = "remove it, since a sync task tells an add from a remove by DocumentSQL"
+		}
+		l.report(s.name, operationColumnKey, "cannot be set beside EventTableType; %s", remedy)
 		own[eventTableTypeKey], own[operationColumnKey] = failed, failed
 	}
 	for _, list := range []struct {
 		key     string
 		columns []string
-	}{{"PrimaryKeys", t.PrimaryKeys}, {"ReferenceColumns", t.ReferenceColumns}} {
+	}{{"PrimaryKeys", t.PrimaryKeys}, {referenceColumnsKey, t.ReferenceColumns}} {
 		if own[list.key] == given && len(slices.Compact(slices.Sorted(slices.Values(list.columns)))) < len(list.columns) {
 			l.report(s.name, list.key, "names a column twice; name each once")
 			own[list.key] = failed
