@@ -42,6 +42,17 @@ type element struct {
 	members []member
 }
 
+// shape returns the element's literal text, with mark for each slot.
+func (e *element) shape(mark string) string {
+	var shape strings.Builder
+	for _, p := range e.parts {
+		if shape.WriteString(p.text); p.slot != noSlot {
+			shape.WriteString(mark)
+		}
+	}
+	return shape.String()
+}
+
 const noSlot = -1
 
 // A part is a slot or, with noSlot, literal text without any escaping.
@@ -58,8 +69,10 @@ type member struct {
 }
 
 func newMember(name string, e element) member {
-	return member{name, string(document.AppendQuoted(nil, name)) + ":", -1, e}
+	return member{name, jsonKey(name), -1, e}
 }
+
+func jsonKey(name string) string { return string(document.AppendQuoted(nil, name)) + ":" }
 
 // sparse returns an object of the members, in which those of one name are gathered.
 func sparse(members []member) element {

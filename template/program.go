@@ -16,7 +16,8 @@ const noColumn = -1
 type program struct {
 	template *Template // nil if a document is just its row
 	options  Options
-	used     []int // every column that it reads
+	used     []int    // every column that it reads
+	tables   []*table // every sub-table that it reads
 
 	// A flat template has one layout, and each of its slots is a column.
 	flat    *layout
@@ -109,6 +110,11 @@ func (p *program) explain(err error, row document.Row) error {
 		for _, column := range p.used {
 			if !row.Value(column).Valid() {
 				return notUTF8(p.options.Columns[column])
+			}
+		}
+		for _, t := range p.tables {
+			if err := t.invalid(row); err != nil {
+				return err
 			}
 		}
 		return fmt.Errorf("%s: a helper gave text that is %w", p.template.name, errNotUTF8)

@@ -22,12 +22,15 @@ type Options struct {
 	RemoveOnly bool
 	// MaxDocumentSize bounds Change.Fields and Change.XML, each. Zero means 16 MiB.
 	MaxDocumentSize int
+	// SubTables come with every row but a Remove, in the order of document.Rows.SubTables.
+	SubTables []SubTable
 }
 
 // A Renderer turns rows into changes. It serves one goroutine.
 type Renderer struct {
 	options   Options
 	fields    []string
+	tables    []*table
 	document  *program // nil with RemoveOnly
 	reference *program // nil if keys give the reference
 	keys      []int
@@ -54,10 +57,13 @@ func New(t *Template, o Options) (*Renderer, error) {
 	}
 	r := &Renderer{options: o, clears: map[string][]string{}}
 	var err error
+	if !o.RemoveOnly {
+		r.tables, err = newTables(o.SubTables, o.Columns, t != nil, 0)
+	}
 	switch {
-	case o.RemoveOnly:
+	case o.RemoveOnly, err != nil:
 	case t == nil:
-		r.document, err = rowProgram(o)
+		r.document, err = rowProgram(o, r.tables)
 	default:
 		r.fields, r.written = t.fields, make([]byte, len(t.fields))
 		r.document, err = newProgram(t, t.body, o)
@@ -103,6 +109,9 @@ func (r *Renderer) Render(buf []byte, op document.Op, row document.Row) (documen
 }
 
 func (r *Renderer) write(out []byte, change *document.Change, row document.Row) ([]byte, error) {
+	if err := matchTables(r.tables, row.Rows); err != nil {
+		return nil, err
+	}
 	l, slots, err := r.document.run(row)
 	if err != nil {
 		return nil, r.document.explain(err, row)
@@ -120,6 +129,9 @@ func (r *Renderer) write(out []byte, change *document.Change, row document.Row) 
 	start, limit := len(out), r.options.MaxDocumentSize
 	w := writer{slots: slots, end: start + limit, written: r.written}
 	out = w.object(out, &l.root)
+	if r.document.raw && len(r.tables) > 0 {
+		out = w.tables(out, r.tables, row)
+	}
 	middle := len(out)
 	w.end = middle + limit
 	out = w.xml(out, l.xml, change.Reference)
@@ -163,8 +175,8 @@ func (r *Renderer) unwritten() []string {
 }
 
 // rowProgram lays a row out as a JSON object.
-func rowProgram(o Options) (*program, error) {
-	p := &program{options: o, flat: &layout{root: element{kind: objectElement}}, raw: true}
+func rowProgram(o Options, tables []*table) (*program, error) {
+	p := &program{options: o, tables: tables, flat: &layout{root: element{kind: objectElement}}, raw: true}
 	for column, name := range o.Columns {
 		if name == idField {
 			if slices.Contains(o.ReferenceColumns, name) {

@@ -159,13 +159,7 @@ func (s *survey) record(r *route, sk *skeleton, l *layout) {
 		}
 	}
 	if s.shape == "" {
-		var shape strings.Builder
-		for _, p := range l.reference.parts {
-			if shape.WriteString(p.text); p.slot != noSlot {
-				shape.WriteString("{}")
-			}
-		}
-		s.shape = shape.String()
+		s.shape = l.reference.shape("{}")
 	}
 }
 
@@ -198,7 +192,7 @@ func (r *route) follow(nodes []*node) *node {
 			r.recursions++
 			end = r.follow(n.again.arms[0])
 			r.recursions--
-		case n.kind == literal, n.kind == action:
+		case n.kind == literal, n.kind == action, n.kind == blank:
 			r.pieces = append(r.pieces, n)
 		case n.kind == call:
 			end = r.follow(n.arms[0])

@@ -10,6 +10,7 @@ package template
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"text/template"
 	"text/template/parse"
@@ -70,6 +71,18 @@ func (t *Template) HasReference() bool { return t.shape != "" }
 // ReferenceShape returns the reference's literal text with "{}" for each action,
 // or "" if there is no reference. Of several branches it shows the first.
 func (t *Template) ReferenceShape() string { return t.shape }
+
+// ReferenceColumns returns the columns that the template's reference names, each once.
+func (t *Template) ReferenceColumns() (columns []string) {
+	for n := range all(t.reference) {
+		for _, name := range n.columns {
+			if !slices.Contains(columns, name) {
+				columns = append(columns, name)
+			}
+		}
+	}
+	return columns
+}
 
 func (t *Template) errorf(line int, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", t.name, line, fmt.Errorf(format, args...))
