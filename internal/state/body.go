@@ -39,14 +39,20 @@ func encodeBody(l Letter) (body, row []byte, err error) {
 	}
 	start := len(body)
 	for i, name := range l.Row.Columns {
-		value := l.Row.Row(0).Value(i)
-		code, ok := kindCodes[value.Kind]
-		if !ok {
-			return nil, nil, fmt.Errorf("column %q is of kind %d, which has no stored form", name, value.Kind)
+		if body, err = appendCell(appendText(body, name), l.Row.Row(0), i); err != nil {
+			return nil, nil, err
 		}
-		body = appendText(append(appendText(body, name), code), value.Data)
 	}
 	return body, body[start:], nil
+}
+
+func appendCell(to []byte, row document.Row, column int) ([]byte, error) {
+	value := row.Value(column)
+	code, ok := kindCodes[value.Kind]
+	if !ok {
+		return nil, fmt.Errorf("column %q is of kind %d, which has no stored form", row.Rows.Columns[column], value.Kind)
+	}
+	return appendText(append(to, code), value.Data), nil
 }
 
 func appendText[T string | []byte](to []byte, text T) []byte {
@@ -72,19 +78,27 @@ func decodeBody(body []byte, l *Letter) error {
 	l.Row = &document.Rows{}
 	for len(rest) > 0 || len(l.Row.Columns) == 0 {
 		name, after, ok := cutText(rest)
-		if !ok || len(after) == 0 {
+		if !ok {
 			return errDamaged
 		}
-		kind, known := kindOf(after[0])
-		data, after, ok := cutText(after[1:])
-		if !ok || !known {
+		value, after, ok := cutCell(after)
+		if !ok {
 			return errDamaged
 		}
 		l.Row.Columns = append(l.Row.Columns, string(name))
-		l.Row.Append(document.Value{Kind: kind, Data: data})
+		l.Row.Append(value)
 		rest = after
 	}
 	return nil
+}
+
+func cutCell(from []byte) (value document.Value, rest []byte, ok bool) {
+	if len(from) == 0 {
+		return value, nil, false
+	}
+	kind, known := kindOf(from[0])
+	data, rest, ok := cutText(from[1:])
+	return document.Value{Kind: kind, Data: data}, rest, ok && known
 }
 
 func cutText(from []byte) (text, rest []byte, ok bool) {

@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/internal/database"
 )
 
@@ -32,6 +34,46 @@ func TestBodyFormat1IsFrozen(t *testing.T) {
 	if err := decodeBody([]byte("\x02"+frozenBody[1:]), &got); err == nil || !strings.Contains(err.Error(), "newer tablefeed") {
 		t.Errorf("format 2 gave %v", err)
 	}
+}
+
+const frozenJob = "\x01" + "\x01T" + "\x06repair" + "\x01p" + "\x01g" + "\x03why" +
+	"\x3f\xe0\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x01\x00" + "\x00\x00\x00\x00\x00\x00\x00\x02" +
+	"\x01\x02id" + "s\x01a" + "0\x00"
+
+func TestJobFormat1IsFrozen(t *testing.T) {
+	want := Job{Task: "T", Kind: "repair", Phase: "p", Target: "g", Error: "why", Rate: 0.5, Done: 256, Refused: 2}
+	want.Rows = &document.Rows{Columns: []string{"id"}}
+	want.Rows.Append(document.TextValue("a"))
+	want.Rows.Append(document.Value{Kind: document.Null})
+	if body, err := encodeJob(&want); err != nil || string(body) != frozenJob {
+		t.Errorf("encoded as %q, %v", body, err)
+	}
+	got, err := decodeJob([]byte(frozenJob))
+	must(t, err)
+	if diff := cmp.Diff(want, got, compareRows); diff != "" {
+		t.Error(diff)
+	}
+	if _, err := decodeJob([]byte("\x02" + frozenJob[1:])); err == nil || !strings.Contains(err.Error(), "newer tablefeed") {
+		t.Errorf("format 2 gave %v", err)
+	}
+}
+
+func FuzzDecodeJob(f *testing.F) {
+	f.Add([]byte(frozenJob))
+	f.Add([]byte(frozenJob[:len(frozenJob)-1]))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		first, err := decodeJob(body)
+		if err != nil {
+			return
+		}
+		again, err := encodeJob(&first)
+		must(t, err)
+		second, err := decodeJob(again)
+		must(t, err)
+		if diff := cmp.Diff(first, second, compareRows, cmpopts.EquateNaNs()); diff != "" {
+			t.Error(diff)
+		}
+	})
 }
 
 func TestHashIsFrozen(t *testing.T) {

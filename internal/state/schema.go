@@ -21,7 +21,8 @@ func migrations(d *database.Dialect) []migration {
 }
 
 // storeTable has one row: the schema's version, and the last number that was used
-// for a letter's ID or ordinal. Writers take turns by locking that row.
+// for a letter's ID or ordinal or a job's revision. Writers take turns by locking
+// that row.
 var storeTable = table{
 	name:    "tablefeed_store",
 	columns: `id INTEGER PRIMARY KEY, version INTEGER NOT NULL, counter BIGINT NOT NULL`,
@@ -50,6 +51,11 @@ func version1(d *database.Dialect) migration {
 		name: "tablefeed_progress",
 		columns: `task_hash {hash} PRIMARY KEY, task {bytes},
 			last_success BIGINT NOT NULL, caught_up BIGINT NOT NULL, last_error {bytes}`,
+	}, {
+		// A job has one row for each part of its body.
+		name: "tablefeed_jobs",
+		columns: `folded_task_hash {hash} NOT NULL, kind_hash {hash} NOT NULL, body_offset BIGINT NOT NULL,
+			revision BIGINT NOT NULL, data {bytes} NOT NULL, PRIMARY KEY (folded_task_hash, kind_hash, body_offset)`,
 	}}
 	var m migration
 	for _, t := range tables {
