@@ -16,13 +16,16 @@ import (
 
 // Apply makes the changes in one transaction. It refuses none.
 func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
-	if err := s.apply(ctx, changes); err != nil {
-		return nil, fmt.Errorf("write index %s: %w", s.path, err)
-	}
-	return nil, nil
+	return nil, s.transact(ctx, func(ctx context.Context, tx *sql.Tx) error { return write(ctx, tx, live, changes) })
 }
 
-func (s *Sink) apply(ctx context.Context, changes []document.Change) error {
+// transact returns nil once all that work did is durable.
+func (s *Sink) transact(ctx context.Context, work func(context.Context, *sql.Tx) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("write index %s: %w", s.path, err)
+		}
+	}()
 	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -31,7 +34,7 @@ func (s *Sink) apply(ctx context.Context, changes []document.Change) error {
 
 	// Cancelling ends the transaction. Statements that watched ctx as well
 	// would start a goroutine each.
-	if err := write(context.WithoutCancel(ctx), tx, changes); err != nil {
+	if err := work(context.WithoutCancel(ctx), tx); err != nil {
 		return errors.Join(ctx.Err(), err)
 	}
 	if err := tx.Commit(); err != nil {
@@ -43,15 +46,15 @@ func (s *Sink) apply(ctx context.Context, changes []document.Change) error {
 	return nil
 }
 
-func write(ctx context.Context, tx *sql.Tx, changes []document.Change) error {
+func write(ctx context.Context, tx *sql.Tx, t tables, changes []document.Change) error {
 	b := batch{edits: make(map[int64]edit, len(changes))}
 	for field, query := range map[**sql.Stmt]string{
-		&b.find:    `SELECT id, fields FROM documents WHERE reference = ?`,
-		&b.insert:  `INSERT OR IGNORE INTO documents (reference, fields) VALUES (?, CAST(? AS TEXT))`,
-		&b.replace: `UPDATE documents SET fields = CAST(? AS TEXT) WHERE id = ?`,
-		&b.remove:  `DELETE FROM documents WHERE id = ?`,
-		&b.index:   `INSERT INTO words (rowid, text) VALUES (?, ?)`,
-		&b.unindex: `DELETE FROM words WHERE rowid = ?`,
+		&b.find:    `SELECT id, fields FROM ` + t.documents + ` WHERE reference = ?`,
+		&b.insert:  `INSERT OR IGNORE INTO ` + t.documents + ` (reference, fields) VALUES (?, CAST(? AS TEXT))`,
+		&b.replace: `UPDATE ` + t.documents + ` SET fields = CAST(? AS TEXT) WHERE id = ?`,
+		&b.remove:  `DELETE FROM ` + t.documents + ` WHERE id = ?`,
+		&b.index:   `INSERT INTO ` + t.words + ` (rowid, text) VALUES (?, ?)`,
+		&b.unindex: `DELETE FROM ` + t.words + ` WHERE rowid = ?`,
 	} {
 		stmt, err := tx.PrepareContext(ctx, query)
 		if err != nil {

@@ -24,16 +24,30 @@ const (
 	tokenizer     = `tokenize = 'unicode61 remove_diacritics 2'`
 )
 
+var schema = fmt.Sprintf("BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT;",
+	live.create(), applicationID, formatVersion)
+
+// tables are the quoted names of the pair that makes one index.
+type tables struct{ documents, words string }
+
+var live = tables{"documents", "words"}
+
 // The words table keeps no copy of the text, which appendText can make again
 // from the fields. Its rowid is the document's id.
-var schema = fmt.Sprintf(`
-BEGIN;
-CREATE TABLE documents (id INTEGER PRIMARY KEY, reference TEXT NOT NULL UNIQUE, fields TEXT NOT NULL);
-CREATE VIRTUAL TABLE words USING fts5(text, content = '', contentless_delete = 1, %s);
-INSERT INTO words (words, rank) VALUES ('hashsize', 4194304);
-PRAGMA application_id = %d;
-PRAGMA user_version = %d;
-COMMIT;`, tokenizer, applicationID, formatVersion)
+func (t tables) create() string {
+	return fmt.Sprintf(`
+		CREATE TABLE %[1]s (id INTEGER PRIMARY KEY, reference TEXT NOT NULL UNIQUE, fields TEXT NOT NULL);
+		CREATE VIRTUAL TABLE %[2]s USING fts5(text, content = '', contentless_delete = 1, %[3]s);
+		INSERT INTO %[2]s (%[2]s, rank) VALUES ('hashsize', 4194304);`, t.documents, t.words, tokenizer)
+}
+
+func (t tables) drop() string {
+	return fmt.Sprintf("DROP TABLE %s; DROP TABLE %s;", t.documents, t.words)
+}
+
+func (t tables) rename(to tables) string {
+	return fmt.Sprintf("ALTER TABLE %s RENAME TO %s; ALTER TABLE %s RENAME TO %s;", t.documents, to.documents, t.words, to.words)
+}
 
 const (
 	writerOptions = "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +

@@ -11,9 +11,14 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Check asks every node whether the index could be written. It only reads. A
-// node that does not answer is no fault while another one passes.
+// Check reports why the index could not be written, or the mapping file not be
+// read. It changes nothing.
 func Check(ctx context.Context, c Config) error {
+	return errors.Join(checkMapping(c.Mapping), checkNodes(ctx, c))
+}
+
+// checkNodes asks every node. One that does not answer is no fault while another passes.
+func checkNodes(ctx context.Context, c Config) error {
 	cl, err := newClient(c)
 	if err != nil {
 		return err
@@ -82,7 +87,7 @@ func (in inspector) check(ctx context.Context) error {
 	}
 
 	_, err = in.get(ctx, indexPath(in.index)+"/_count?terminate_after=1")
-	if failure, ok := errors.AsType[*statusError](err); ok && failure.kind == "index_not_found_exception" {
+	if failedWith(err, indexNotFound) {
 		return in.checkCreation(ctx)
 	}
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // A client sends requests to the node that last answered.
@@ -63,6 +65,23 @@ type request struct {
 	body         []byte // free for reuse as soon as the call returns
 	maxReply     int64
 	askFirst     bool // send the body only once the server wants it
+	// stream, if set, reads the body of a 200 reply, which is then not returned.
+	// It is called once at most, and keeps its own errors.
+	stream func(body io.Reader)
+}
+
+func jsonRequest(method, path string, body []byte) request {
+	return request{method: method, path: path, contentType: "application/json", body: body, maxReply: 64 << 20}
+}
+
+// call is do for a short reply that must be a JSON object.
+func (c *client) call(ctx context.Context, method, path string, body []byte) (gjson.Result, error) {
+	reply, err := c.do(ctx, jsonRequest(method, path, body))
+	object := gjson.Parse(reply)
+	if err == nil && (!gjson.Valid(reply) || !object.IsObject()) {
+		err = errUnreadable
+	}
+	return object, err
 }
 
 var errLongReply = errors.New("the reply is too long")
@@ -113,8 +132,10 @@ func (c *client) ask(ctx context.Context, n node, r request) (string, error) {
 }
 
 func (c *client) exchange(ctx context.Context, n node, r request) (status int, reply string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	limit := time.AfterFunc(c.timeout, func() { cancel(context.DeadlineExceeded) })
+	defer limit.Stop()
 	req, err := http.NewRequestWithContext(ctx, r.method, n.address+r.path, nil)
 	if err != nil {
 		return 0, "", err
@@ -138,6 +159,10 @@ func (c *client) exchange(ctx context.Context, n node, r request) (status int, r
 		return 0, "", err
 	}
 	defer func() { _ = res.Body.Close() }()
+	if r.stream != nil && res.StatusCode == http.StatusOK {
+		r.stream(timedReader{res.Body, limit, c.timeout})
+		return res.StatusCode, "", nil
+	}
 
 	buffer := getBuffer()
 	defer putBuffer(buffer)
@@ -150,6 +175,19 @@ func (c *client) exchange(ctx context.Context, n node, r request) (status int, r
 		return 0, "", errLongReply
 	}
 	return res.StatusCode, buffer.String(), err
+}
+
+// A timedReader limits each wait for the server, and not the time between reads.
+type timedReader struct {
+	body    io.Reader
+	limit   *time.Timer
+	timeout time.Duration
+}
+
+func (r timedReader) Read(p []byte) (int, error) {
+	r.limit.Reset(r.timeout)
+	defer r.limit.Stop()
+	return r.body.Read(p)
 }
 
 func isTimeout(err error) bool {

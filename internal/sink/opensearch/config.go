@@ -24,6 +24,7 @@ type Config struct {
 	Password config.Secret   `ini:"Password" help:"Password of Username."`
 	APIKey   config.Secret   `ini:"APIKey" help:"API key, encoded or as id:key, in place of Username and Password."`
 	CAFile   config.Path     `ini:"CAFile" help:"PEM file of the certificate authorities to trust, in place of the system's."`
+	Mapping  config.Path     `ini:"Mapping" help:"JSON file with the body of a create-index request, from which reindex makes the new index. Without it, reindex copies the mappings and settings of the present one."`
 	Timeout  time.Duration   `ini:"Timeout" default:"30s" help:"Limit for one request to one node, including its reply."`
 }
 

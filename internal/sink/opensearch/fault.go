@@ -62,7 +62,7 @@ func (f fault) remedy() string {
 		return "open the index"
 	case f.kind == "cluster_block_exception":
 		return "lift the block, freeing disk space first if that caused it"
-	case f.kind == "index_not_found_exception":
+	case f.kind == indexNotFound:
 		return "create the index, or correct Index"
 	case f.status == http.StatusUnauthorized:
 		return "check Username and Password, or APIKey"
@@ -151,6 +151,14 @@ func newStatusError(n node, status int, body string) *statusError {
 }
 
 func (e *statusError) Error() string { return e.address + " answered " + e.String() }
+
+// failedWith reports whether the server answered with this type of error.
+func failedWith(err error, kind string) bool {
+	failure, ok := errors.AsType[*statusError](err)
+	return ok && failure.kind == kind
+}
+
+const indexNotFound = "index_not_found_exception"
 
 // tooLarge reports whether size alone made a request fail.
 func tooLarge(err error) bool {

@@ -24,7 +24,7 @@ const (
 type Sink struct {
 	client     *client
 	index      string
-	clock      clock
+	clock      *clock
 	deliveries sync.Pool
 }
 
@@ -34,9 +34,13 @@ func Open(c Config) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sink{client: cl, index: c.Index}
+	return newSink(cl, c.Index, new(clock)), nil
+}
+
+func newSink(cl *client, index string, versions *clock) *Sink {
+	s := &Sink{client: cl, index: index, clock: versions}
 	s.deliveries.New = func() any { return &delivery{Sink: s, seen: make(map[string]int)} }
-	return s, nil
+	return s
 }
 
 // Concurrency keeps the server busy while one request is built and one reply read.
