@@ -14,17 +14,26 @@ var knownDirectives = []string{
 	"DRETITLE", "DREDATE", "DREDBNAME", "DRESECTION",
 }
 
+var oneLineDirectives = []string{referenceName, "DREDATE", "DREDBNAME", "DRESECTION"}
+
 // A directive is a #DRE… word and all that follows it, up to the next one.
 type directive struct {
 	name       string
 	indent     string
-	at         int // of the #
-	start, end int // of the rest, without white space around it
+	at         int      // of the #
+	start, end int      // of the rest, without white space around it
+	splice     *element // if it only stands for a hole's directives
 }
 
 func compileIDX(s *skeleton) (*layout, error) {
-	directives := findDirectives(s)
-	if at := s.skipSpace(0); len(directives) == 0 || directives[0].at != at {
+	if s.template.role == asText {
+		return &layout{root: element{parts: s.parts(0, len(s.text))}}, nil
+	}
+	directives, err := findDirectives(s)
+	if err != nil {
+		return nil, err
+	}
+	if at := s.skipSpace(0); at < len(s.text) && (len(directives) == 0 || directives[0].at != at) {
 		return nil, s.errorf(at, "%s stands before the first #DRE directive", excerpt(s.text[at:]))
 	}
 	var (
@@ -37,9 +46,13 @@ func compileIDX(s *skeleton) (*layout, error) {
 			return nil, err
 		}
 		switch {
+		case s.template.role == asFields && (d.name == referenceName || strings.HasPrefix(d.name, "DREEND")):
+			return nil, s.errorf(d.at, "#%s %s", d.name, fragmentHint)
 		case strings.HasPrefix(d.name, "DREENDDATA"):
 		case ended, d.name == referenceName && l.reference != nil:
 			return nil, s.errorf(d.at, oneHint)
+		case d.splice != nil:
+			members = append(members, newMember("", *d.splice))
 		case d.name == "DREENDDOC":
 			ended = true
 		case d.name == referenceName:
@@ -56,13 +69,15 @@ func compileIDX(s *skeleton) (*layout, error) {
 			members = append(members, newMember(d.name, d.text(s, d.start, d.end)))
 		}
 	}
-	l.root = sparse(members)
+	if l.root = sparse(members); s.template.role == asFields {
+		l.root = element{kind: gatheredElement, members: members}
+	}
 	return &l, nil
 }
 
 // findDirectives takes any #DRE word at the start of a line. It takes a known one
 // straight after an action too, where {{range}} or {{- has left no line end.
-func findDirectives(s *skeleton) (found []directive) {
+func findDirectives(s *skeleton) (found []directive, err error) {
 	for from := 0; ; {
 		n := strings.Index(s.text[from:], "#DRE")
 		if n < 0 {
@@ -78,21 +93,60 @@ func findDirectives(s *skeleton) (found []directive) {
 		} else if s.starts[piece] > at || !slices.Contains(knownDirectives, d.name) {
 			continue
 		}
-		if len(found) > 0 {
-			found[len(found)-1].end = at
-		}
 		found = append(found, d)
 	}
+	for i, h := range s.holes {
+		if h.role != asFields {
+			continue
+		}
+		before := strings.TrimRight(s.text[:h.at], " \t")
+		afterSplice := i > 0 && s.holes[i-1].placed && s.holes[i-1].at == len(before)-1
+		if before != "" && !strings.HasSuffix(before, "\n") && !afterSplice {
+			return nil, s.misplaced(h)
+		}
+		e := s.splice(i)
+		found = append(found, directive{at: h.at, start: h.at + 1, end: len(s.text), splice: &e})
+	}
+	slices.SortFunc(found, func(a, b directive) int { return a.at - b.at })
 	for i, d := range found {
+		if i+1 < len(found) {
+			d.end = found[i+1].at
+		}
 		if found[i].start, found[i].end = s.trim(d.start, d.end); found[i].start == found[i].end {
 			found[i].start, found[i].end = d.start, d.start
 		}
+		if !s.template.bound {
+			found[i].guessHoles(s)
+		}
 	}
-	return found
+	return found, nil
+}
+
+// guessHoles leaves out the lines after a finished value that hold only columns.
+// They are stray, unless the columns turn out to be sub-tables.
+func (d *directive) guessHoles(s *skeleton) {
+	if d.name != "DREFIELD" && !slices.Contains(oneLineDirectives, d.name) {
+		return
+	}
+	for end := d.end - 1; end > d.start; end-- {
+		switch c, piece := s.text[end], s.pieces[s.pieceAt(end)]; {
+		case c == '\n':
+			_, d.end = s.trim(d.start, end)
+			s.guessed = true
+		case c == ' ', c == '\t', piece.plain, piece.kind == blank:
+		default:
+			return
+		}
+	}
 }
 
 func (d directive) check(s *skeleton) error {
 	rest := s.text[d.start:d.end]
+	if d.splice != nil && rest != "" {
+		return stray(s, d.start, "the sub-table before it gives whole directives")
+	} else if d.splice != nil {
+		return nil
+	}
 	if !slices.Contains(knownDirectives, d.name) {
 		if next := s.text[d.at+1+len(d.name):]; next != "" && !strings.Contains(space, next[:1]) {
 			return s.errorf(d.at, "%s is not a directive; %s", excerpt(s.text[d.at:]), nameHint)
@@ -103,12 +157,12 @@ func (d directive) check(s *skeleton) error {
 			}
 		}
 	}
-	switch d.name {
-	case "DREENDDOC":
+	switch {
+	case d.name == "DREENDDOC":
 		if rest != "" {
 			return s.errorf(d.start, "%s stands after #DREENDDOC", excerpt(rest))
 		}
-	case referenceName, "DREDATE", "DREDBNAME", "DRESECTION":
+	case slices.Contains(oneLineDirectives, d.name):
 		if n := strings.IndexByte(rest, '\n'); n >= 0 {
 			return stray(s, d.start+n, "#"+d.name+" takes one line")
 		}
@@ -118,6 +172,9 @@ func (d directive) check(s *skeleton) error {
 
 func stray(s *skeleton, at int, reason string) error {
 	at = s.skipSpace(at)
+	if t := s.pieces[s.pieceAt(at)].table; t != nil {
+		return s.errorf(at, "the sub-table %s belongs to no directive; give it a Template of #DRE directives, or put it inside a value", t.name)
+	}
 	return s.errorf(at, "%s belongs to no directive: %s", excerpt(s.text[at:]), reason)
 }
 

@@ -15,6 +15,9 @@ type jsonParser struct {
 
 func compileJSON(s *skeleton) (*layout, error) {
 	p := jsonParser{skeleton: s}
+	if s.template.role != asDocument {
+		return p.fragment()
+	}
 	if p.peek() != '{' {
 		return nil, p.expected("{")
 	}
@@ -29,6 +32,20 @@ func compileJSON(s *skeleton) (*layout, error) {
 		return nil, p.expected("nothing after the closing }")
 	}
 	return &p.layout, nil
+}
+
+// fragment reads the string or the array that encloses a fragment.
+func (p *jsonParser) fragment() (l *layout, err error) {
+	if p.layout.root, err = p.value(0); err != nil {
+		return nil, err
+	}
+	switch {
+	case p.at == len(p.text):
+		return &p.layout, nil
+	case p.template.role == asText:
+		return nil, p.errorf(p.at, `the template stands inside a string, but has a quote; write it as \", or take the quotes from around the sub-table`)
+	}
+	return nil, p.errorf(p.at, "the JSON has a ] that closes nothing")
 }
 
 // peek skips white space and returns the next byte, or 0 at the end.
@@ -102,6 +119,9 @@ func (p *jsonParser) object(depth int) (element, error) {
 		}
 		seen[name] = true
 		value, err := p.value(depth + 1)
+		if value.kind == spliceElement {
+			value = element{kind: arrayElement, items: []element{value}}
+		}
 		switch {
 		case err != nil:
 			return err
@@ -120,6 +140,9 @@ func (p *jsonParser) object(depth int) (element, error) {
 // key reads a name and its colon.
 func (p *jsonParser) key() (name string, err error) {
 	start := p.at
+	if p.peek() == slotMark[0] {
+		return "", p.expected("a key in double quotes (a sub-table is a key's value)")
+	}
 	if p.peek() != '"' {
 		return "", p.expected("a key in double quotes")
 	}
@@ -173,6 +196,10 @@ func (p *jsonParser) bare() (element, error) {
 	switch {
 	case word == slotMark:
 		e.kind = typedElement
+		if hole := p.hole(e.parts[0].slot, asText); hole >= 0 {
+			p.holes[hole].role = asItems
+			e = p.splice(hole)
+		}
 	case strings.Contains(word, slotMark):
 		return e, p.errorf(p.at, "%s joins several things into one value; put quotes around it", excerpt(word))
 	case !json.Valid([]byte(word)):

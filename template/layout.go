@@ -17,6 +17,7 @@ type layout struct {
 	root      element
 	reference *element // nil if the skeleton has none
 	xml       []xmlPart
+	holes     []hole
 	// referenceStart and referenceEnd are the range of the skeleton that gives the reference.
 	referenceStart, referenceEnd int
 }
@@ -32,6 +33,8 @@ const (
 	// IDX and XML have no null, so these two leave out what is empty.
 	repeatedElement // an array, unless it has only one item
 	sparseElement   // an object
+	gatheredElement // a sparse object with holes, so its names are gathered for each row
+	spliceElement   // all the members or items that a hole has
 )
 
 // An element is one JSON value of a document.
@@ -40,6 +43,7 @@ type element struct {
 	parts   []part
 	items   []element
 	members []member
+	hole    int // of a splice
 }
 
 // shape returns the element's literal text, with mark for each slot.
@@ -76,6 +80,9 @@ func jsonKey(name string) string { return string(document.AppendQuoted(nil, name
 
 // sparse returns an object of the members, in which those of one name are gathered.
 func sparse(members []member) element {
+	if slices.ContainsFunc(members, func(m member) bool { return m.kind == spliceElement }) {
+		return element{kind: gatheredElement, members: members}
+	}
 	object := element{kind: sparseElement}
 	places := map[string]int{}
 	for _, m := range members {
@@ -96,9 +103,11 @@ func sparse(members []member) element {
 
 // A writer fills layouts with one row's values. After an error it writes no more of them.
 type writer struct {
-	slots []document.Value
-	end   int // the length that the output must not pass
-	err   error
+	slots   []document.Value
+	fills   []fill
+	entries []entry // a stack, for gathering
+	end     int     // the length that the output must not pass
+	err     error
 	// written has a 1 for each of Template.fields that the document has.
 	written []byte
 }
@@ -146,6 +155,10 @@ func (w *writer) element(out []byte, e *element) []byte {
 		return append(out, e.parts[0].text...)
 	case arrayElement, repeatedElement:
 		return w.array(out, e)
+	case gatheredElement:
+		return w.gather(out, e, nil)
+	case spliceElement:
+		return append(out, w.fills[e.hole].data...)
 	default:
 		return w.object(out, e)
 	}
@@ -181,10 +194,18 @@ func (w *writer) typed(out []byte, v document.Value) []byte {
 }
 
 func (w *writer) array(out []byte, e *element) []byte {
-	start, count := len(out), 0
-	out = append(out, '[')
+	start := len(out)
+	out, count := w.items(append(out, '['), e, 0)
+	if e.kind == repeatedElement && count == 1 {
+		return slices.Delete(out, start, start+1)
+	}
+	return append(out, ']')
+}
+
+// items writes the items of e after count others, and returns the new count.
+func (w *writer) items(out []byte, e *element, count int) ([]byte, int) {
 	for i := range e.items {
-		if e.kind == repeatedElement && w.empty(&e.items[i]) {
+		if (e.kind == repeatedElement || e.items[i].kind == spliceElement) && w.empty(&e.items[i]) {
 			continue
 		}
 		if count++; count > 1 {
@@ -192,10 +213,7 @@ func (w *writer) array(out []byte, e *element) []byte {
 		}
 		out = w.element(out, &e.items[i])
 	}
-	if e.kind == repeatedElement && count == 1 {
-		return slices.Delete(out, start, start+1)
-	}
-	return append(out, ']')
+	return out, count
 }
 
 func (w *writer) object(out []byte, e *element) []byte {

@@ -26,11 +26,12 @@ const (
 )
 
 var (
-	errTooLarge = errors.New("larger than MaxDocumentSize")
-	errTooDeep  = fmt.Errorf("nested more than %d levels deep", maxDepth)
-	errTooLong  = fmt.Errorf("the template takes more than %d steps for this row; look for a runaway range or call", maxSteps)
-	errTooBusy  = errors.New("the template's helpers handle too much data for this row; look for a runaway range, or raise MaxDocumentSize")
-	errNotUTF8  = errors.New("not valid UTF-8")
+	errTooLarge    = errors.New("larger than MaxDocumentSize")
+	errTooDeep     = fmt.Errorf("nested more than %d levels deep", maxDepth)
+	errTooLong     = fmt.Errorf("the template takes more than %d steps for this row; look for a runaway range or call", maxSteps)
+	errTooBusy     = errors.New("the template's helpers handle too much data for this row; look for a runaway range, or raise MaxDocumentSize")
+	errTooManyRows = fmt.Errorf("the document has more than %d child rows; narrow the query", maxSteps)
+	errNotUTF8     = errors.New("not valid UTF-8")
 )
 
 // A budget stops a runaway template. It counts and never looks at the clock, so

@@ -17,7 +17,7 @@ type machine struct {
 	*program
 	executable   *template.Template
 	instructions []instruction
-	loaded       []int // the columns that pipelines read
+	loaded       []int // what pipelines read: columns, and sub-tables numbered after them
 	layouts      map[string]*layout
 	cached       int
 
@@ -53,9 +53,18 @@ func (m *machine) run(row document.Row) (*layout, []document.Value, error) {
 	for _, column := range m.used {
 		size += len(row.Value(column).Data)
 	}
-	m.budget = newBudget(m.options.MaxDocumentSize, size)
 	clear(m.data)
+	children := budget{steps: maxSteps}
 	for _, column := range m.loaded {
+		if i := column - len(m.options.Columns); i >= 0 {
+			t := m.template.tables[i]
+			list, err := t.load(row, &children, &size)
+			if err != nil {
+				return nil, nil, err
+			}
+			m.data[t.name] = list
+			continue
+		}
 		name := m.options.Columns[column]
 		v, err := load(row.Value(column))
 		if err != nil {
@@ -63,6 +72,7 @@ func (m *machine) run(row document.Row) (*layout, []document.Value, error) {
 		}
 		m.data[name] = v
 	}
+	m.budget = newBudget(m.options.MaxDocumentSize, size)
 	if err := m.executable.Execute(m, m.data); err != nil {
 		return nil, nil, trimmed{err}
 	}

@@ -35,6 +35,7 @@ type node struct {
 	source parse.Node
 	pipe   *parse.PipeNode
 	uses
+	table *table // the sub-table that a plain action prints
 
 	arms   [2][]*node // the body and the else part; a call has only a body
 	parent *node
@@ -70,6 +71,8 @@ type outliner struct {
 	lineEnds []int
 	nodes    int
 	detected bool
+	// misspelt is the first column that a sub-table lacks, unless a helper adds it.
+	misspelt error
 }
 
 // A place is where in the outline a node goes.
@@ -80,20 +83,30 @@ type place struct {
 
 const formatHint = "a template begins with #DREREFERENCE (IDX), { (JSON) or < (XML)"
 
-func (t *Template) outline(parsed *template.Template, source string) (err error) {
-	o := outliner{Template: t, parsed: parsed}
-	for i := range len(source) {
-		if source[i] == '\n' {
+func (t *Template) outline() error {
+	parsed, err := t.parse()
+	if err != nil {
+		return err
+	}
+	t.tree = parsed.Tree
+	o := outliner{Template: t, parsed: parsed, detected: t.role != asDocument}
+	for i := range len(t.source) {
+		if t.source[i] == '\n' {
 			o.lineEnds = append(o.lineEnds, i)
 		}
 	}
 	if parsed.Tree != nil {
 		t.body, err = o.list(parsed.Root, place{}, newScope(dotRow))
 	}
-	if err == nil && !o.detected {
+	switch {
+	case err != nil:
+		return err
+	case !o.detected:
 		return t.errorf(1, "the template has no text of its own; %s", formatHint)
+	case o.misspelt != nil && !t.mutates:
+		return o.misspelt
 	}
-	return err
+	return t.placeTables()
 }
 
 func (o *outliner) line(pos parse.Pos) int {
@@ -173,7 +186,7 @@ func (o *outliner) branch(n *node, source *parse.BranchNode, at place, s scope) 
 	case parse.NodeWith:
 		inner.dot = result
 	case parse.NodeRange:
-		inner.dot = dotOther
+		inner.dot = result.item()
 	}
 	if n.arms[0], err = o.list(source.List, place{n, 0, at.depth + 1}, inner); err != nil {
 		return nil, err

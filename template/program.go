@@ -26,28 +26,32 @@ type program struct {
 	slots   []document.Value
 
 	machine *machine // runs any other template
+	fills   []fill   // of the holes of the last layout
 }
 
 func newProgram(t *Template, body []*node, o Options) (*program, error) {
 	p := &program{template: t, options: o}
 	var loaded []int
+	names := withTables(o.Columns, t.tables)
 	flat := true
 	for n := range all(body) {
-		direct := n.plain && !t.mutates
+		direct := t.direct(n)
 		flat = flat && (n.kind == literal || n.kind == blank || direct)
 		columns := n.columns
 		if n.wholeRow {
-			columns = slices.Concat(columns, o.Columns)
+			columns = slices.Concat(columns, names)
 		}
 		for _, name := range columns {
-			column, err := findColumn(o.Columns, name)
+			column, err := findColumn(names, name)
 			if err != nil && t.format == document.FormatXML && n.isPlaceholder() {
 				return nil, t.errorf(n.line, "%w (a comment needs a space after <!--)", err)
 			} else if err != nil {
 				return nil, t.errorf(n.line, "%w", err)
 			}
-			if !slices.Contains(p.used, column) {
+			if sub := findTable(t.tables, name); sub == nil && !slices.Contains(p.used, column) {
 				p.used = append(p.used, column)
+			} else if sub != nil && !slices.Contains(p.tables, sub) {
+				p.tables = append(p.tables, sub)
 			}
 			if !direct && !slices.Contains(loaded, column) {
 				loaded = append(loaded, column)
@@ -68,9 +72,12 @@ func newProgram(t *Template, body []*node, o Options) (*program, error) {
 	return p, err
 }
 
+// direct reports whether n prints a column or a sub-table as it was read.
+func (t *Template) direct(n *node) bool { return n.plain && !t.mutates || n.table != nil }
+
 // source returns the column of a plain action.
 func (p *program) source(n *node) int {
-	if !n.plain {
+	if !n.plain || n.table != nil {
 		return noColumn
 	}
 	return slices.Index(p.options.Columns, n.columns[0])

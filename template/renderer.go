@@ -37,6 +37,7 @@ type Renderer struct {
 
 	scratch []byte
 	written []byte
+	entries []entry
 	clears  map[string][]string // by the bytes of written
 }
 
@@ -58,15 +59,14 @@ func New(t *Template, o Options) (*Renderer, error) {
 	r := &Renderer{options: o, clears: map[string][]string{}}
 	var err error
 	if !o.RemoveOnly {
-		r.tables, err = newTables(o.SubTables, o.Columns, t != nil, 0)
+		r.tables, err = newTables(o.SubTables, o.Columns, t != nil, o.MaxDocumentSize, 0)
 	}
 	switch {
 	case o.RemoveOnly, err != nil:
 	case t == nil:
 		r.document, err = rowProgram(o, r.tables)
 	default:
-		r.fields, r.written = t.fields, make([]byte, len(t.fields))
-		r.document, err = newProgram(t, t.body, o)
+		err = r.compile(t)
 	}
 	if err != nil {
 		return nil, err
@@ -80,6 +80,16 @@ func New(t *Template, o Options) (*Renderer, error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+func (r *Renderer) compile(t *Template) error {
+	t, err := t.bind(r.tables)
+	if err != nil {
+		return err
+	}
+	r.fields, r.written = t.fields, make([]byte, len(t.fields))
+	r.document, err = newProgram(t, t.body, r.options)
+	return err
 }
 
 // Render appends the row's document to buf and returns buf; the Change points into
@@ -124,11 +134,19 @@ func (r *Renderer) write(out []byte, change *document.Change, row document.Row) 
 	if err != nil {
 		return nil, err
 	}
+	if err := r.document.fill(l, slots, row, &budget{steps: maxSteps}); err != nil {
+		return nil, err
+	}
 
 	clear(r.written)
 	start, limit := len(out), r.options.MaxDocumentSize
-	w := writer{slots: slots, end: start + limit, written: r.written}
-	out = w.object(out, &l.root)
+	w := writer{slots: slots, fills: r.document.fills, entries: r.entries, end: start + limit, written: r.written}
+	if l.root.kind == gatheredElement {
+		out = w.gather(out, &l.root, r.fields)
+	} else {
+		out = w.object(out, &l.root)
+	}
+	r.entries = w.entries
 	if r.document.raw && len(r.tables) > 0 {
 		out = w.tables(out, r.tables, row)
 	}

@@ -62,7 +62,7 @@ func (r *rewriter) list(nodes []*node, first ...instruction) *parse.ListNode {
 		r.print(list, in)
 	}
 	for _, n := range nodes {
-		if n.kind == literal || n.kind == blank || n.plain && !r.template.mutates {
+		if n.kind == literal || n.kind == blank || r.template.direct(n) {
 			r.print(list, instruction{piece: n, column: r.source(n)})
 			continue
 		}

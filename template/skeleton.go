@@ -12,8 +12,9 @@ const (
 	slotMark = "\xff"
 	space    = " \t\n"
 
-	nameHint = "names come from the template alone, never from a value"
-	oneHint  = "a second document begins here, but a row gives only one"
+	nameHint     = "names come from the template alone, never from a value"
+	oneHint      = "a second document begins here, but a row gives only one"
+	fragmentHint = "cannot be in a sub-table's template, which gives only a part of a document"
 )
 
 // A skeleton is the output of a template without its values.
@@ -23,9 +24,12 @@ type skeleton struct {
 	pieces   []*node
 	starts   []int // of each piece in text, and then the end of text
 	slots    []int // of each slotMark in text
+	holes    []hole
+	guessed  bool // the parser took a column for a sub-table
 }
 
 func newSkeleton(t *Template, pieces []*node) *skeleton {
+	pieces = t.enclose(pieces)
 	s := &skeleton{template: t, pieces: pieces, starts: make([]int, 0, len(pieces)+1)}
 	var text strings.Builder
 	for _, piece := range pieces {
@@ -38,6 +42,15 @@ func newSkeleton(t *Template, pieces []*node) *skeleton {
 		}
 	}
 	s.text, s.starts = text.String(), append(s.starts, text.Len())
+	slot := 0
+	for _, piece := range pieces {
+		if piece.table != nil {
+			s.addHole(piece.table, slot)
+		}
+		if piece.kind != literal {
+			slot++
+		}
+	}
 	return s
 }
 
@@ -45,7 +58,7 @@ func newSkeleton(t *Template, pieces []*node) *skeleton {
 func (s *skeleton) weight() int { return 2*len(s.text) + 128*len(s.pieces) }
 
 func (s *skeleton) compile() (l *layout, err error) {
-	if s.skipSpace(0) == len(s.text) {
+	if s.template.role == asDocument && s.skipSpace(0) == len(s.text) {
 		return nil, s.errorf(0, "the template gives no document; leave such rows out in the query")
 	}
 	switch s.template.format {
@@ -59,6 +72,12 @@ func (s *skeleton) compile() (l *layout, err error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, h := range s.holes {
+		if h.role == asFields && !h.placed {
+			return nil, s.misplaced(h)
+		}
+	}
+	l.holes = s.holes
 	for i := range l.root.members {
 		m := &l.root.members[i]
 		if field, ok := slices.BinarySearch(s.template.fields, m.name); ok {
@@ -73,9 +92,14 @@ func (s *skeleton) errorf(at int, format string, args ...any) error {
 	if len(s.pieces) == 0 {
 		return s.template.errorf(1, format, args...)
 	}
-	after, _ := slices.BinarySearch(s.starts, at+1)
-	i := min(after, len(s.pieces)) - 1
+	i := s.pieceAt(at)
 	return s.template.errorf(s.pieces[i].line+strings.Count(s.text[s.starts[i]:at], "\n"), format, args...)
+}
+
+// pieceAt returns the number of the piece from which text[at] came.
+func (s *skeleton) pieceAt(at int) int {
+	after, _ := slices.BinarySearch(s.starts, at+1)
+	return min(after, len(s.pieces)) - 1
 }
 
 func (s *skeleton) skipSpace(at int) int {

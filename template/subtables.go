@@ -20,19 +20,24 @@ type SubTable struct {
 
 // A table is a SubTable that has been checked, as one Renderer uses it.
 type table struct {
-	name     string
-	index    int // in its parent's document.Rows.SubTables
-	columns  []string
-	tables   []*table
-	key      string   // the name as JSON, with its colon
-	keys     []string // likewise for the columns, with the comma before them
-	fragment *Fragment
+	name    string
+	index   int // in its parent's document.Rows.SubTables
+	columns []string
+	tables  []*table
+	key     string   // the name as JSON, with its colon
+	keys    []string // likewise for the columns, with the comma before them
+	limit   int      // MaxDocumentSize
+
+	fragment  *Fragment
+	format    document.Format
+	hasFields bool // the fragment gives directives or elements, not text
+	programs  [asFields + 1]*program
 }
 
 // newTables checks the sub-tables of rows that have these columns.
-func newTables(subTables []SubTable, columns []string, templated bool, depth int) (tables []*table, err error) {
+func newTables(subTables []SubTable, columns []string, templated bool, limit, depth int) (tables []*table, err error) {
 	for i, sub := range subTables {
-		t := &table{name: sub.Name, index: i, columns: slices.Clone(sub.Columns), key: jsonKey(sub.Name), fragment: sub.Template}
+		t := &table{name: sub.Name, index: i, columns: slices.Clone(sub.Columns), key: jsonKey(sub.Name), limit: limit, fragment: sub.Template}
 		switch {
 		case depth >= maxDepth:
 			return nil, fmt.Errorf("sub-tables are %w", errTooDeep)
@@ -55,7 +60,7 @@ func newTables(subTables []SubTable, columns []string, templated bool, depth int
 				t.keys[c] = "," + t.keys[c]
 			}
 		}
-		if t.tables, err = newTables(sub.SubTables, sub.Columns, sub.Template != nil, depth+1); err != nil {
+		if t.tables, err = newTables(sub.SubTables, sub.Columns, sub.Template != nil, limit, depth+1); err != nil {
 			return nil, err
 		}
 		tables = append(tables, t)
@@ -154,7 +159,7 @@ func (w *writer) rows(out []byte, t *table, parent document.Row) []byte {
 func (t *table) load(parent document.Row, b *budget, size *int) ([]any, error) {
 	rows, positions := t.children(parent)
 	if b.step(len(positions)) != nil {
-		return nil, t.blame(fmt.Errorf("the row has more than %d child rows; narrow the query", maxSteps))
+		return nil, t.blame(errTooManyRows)
 	}
 	list := make([]any, len(positions))
 	for i, position := range positions {

@@ -73,7 +73,7 @@ func (s *survey) cover(target *node) error {
 		l, err := sk.compile()
 		if err == nil {
 			s.record(r, sk, l)
-			return nil
+			return s.fragments(l)
 		}
 		first = cmp.Or(first, err)
 	}
@@ -145,8 +145,11 @@ func (s *survey) record(r *route, sk *skeleton, l *layout) {
 		}
 	}
 	for _, m := range l.root.members {
-		s.names[m.name] = true
+		if m.kind != spliceElement {
+			s.names[m.name] = true
+		}
 	}
+	s.guessed = s.guessed || sk.guessed
 	if l.reference == nil {
 		return
 	}
@@ -161,6 +164,25 @@ func (s *survey) record(r *route, sk *skeleton, l *layout) {
 	if s.shape == "" {
 		s.shape = l.reference.shape("{}")
 	}
+}
+
+// fragments compiles those of a layout, and takes in their top-level fields.
+func (s *survey) fragments(l *layout) error {
+	for i, h := range l.holes {
+		if h.role == asRows {
+			continue
+		}
+		p, err := h.table.program(h.role)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(l.root.members, func(m member) bool { return m.kind == spliceElement && m.hole == i }) {
+			for _, name := range p.template.fields {
+				s.names[name] = true
+			}
+		}
+	}
+	return nil
 }
 
 // A route is one way through a template, with each loop and each recursive call

@@ -5,6 +5,9 @@
 // action printed, and the values for those slots. Only the skeleton is parsed, as
 // IDX, JSON or XML, into a layout that writes the values with the right escaping.
 // So no value can change a document's structure.
+//
+// A sub-table fills one slot, a hole. Its fragment is compiled in the same way,
+// for the place where the hole stands, and run once for each child row.
 package template
 
 import (
@@ -22,6 +25,8 @@ import (
 // A Template is a parsed template. It is safe for concurrent use.
 type Template struct {
 	name   string
+	source string
+	role   role
 	format document.Format
 	tree   *parse.Tree // lends its source to text/template's error messages
 	body   []*node
@@ -31,26 +36,21 @@ type Template struct {
 	shape     string
 	fields    []string // the top-level fields of every branch
 	mutates   bool     // it may change the row, so a column need not be what was read
+
+	// Until New has bound it to its sub-tables, any column may turn out to be one.
+	bound   bool
+	guessed bool // it is well formed only if some are
+	tables  []*table
 }
 
 // Parse reads a template, and refuses one that is malformed whatever the row.
 // Errors begin with name and, where there is one, the line.
 func Parse(name, source string) (*Template, error) {
-	if len(source) > MaxSize {
-		return nil, fmt.Errorf("%s: the template has %d bytes, and the limit is %d MiB; move fixed text into a table that the query joins", name, len(source), MaxSize>>20)
+	if err := checkSource(name, source); err != nil {
+		return nil, err
 	}
-	if !utf8.ValidString(source) || strings.Contains(source, "\x00") {
-		return nil, fmt.Errorf("%s: the template is not UTF-8 text; save it as UTF-8", name)
-	}
-	source = clean(source)
-	parsed, err := template.New(name).Funcs(helpers()).Parse(source)
-	if err != nil && strings.HasSuffix(err.Error(), `unexpected "{" in command`) {
-		return nil, fmt.Errorf("%w; put a space between { and {{", trimmed{err})
-	} else if err != nil {
-		return nil, fmt.Errorf("%w; close each {{ with }} and each if, range and with by {{end}}, and use only the helpers of docs/templates.md", trimmed{err})
-	}
-	t := &Template{name: name, tree: parsed.Tree}
-	if err := t.outline(parsed, source); err != nil {
+	t := &Template{name: name, source: clean(source)}
+	if err := t.outline(); err != nil {
 		return nil, err
 	}
 	if err := t.survey(); err != nil {
@@ -60,6 +60,26 @@ func Parse(name, source string) (*Template, error) {
 		t.reference = prune(t.body)
 	}
 	return t, nil
+}
+
+func checkSource(name, source string) error {
+	if len(source) > MaxSize {
+		return fmt.Errorf("%s: the template has %d bytes, and the limit is %d MiB; move fixed text into a table that the query joins", name, len(source), MaxSize>>20)
+	}
+	if !utf8.ValidString(source) || strings.Contains(source, "\x00") {
+		return fmt.Errorf("%s: the template is not UTF-8 text; save it as UTF-8", name)
+	}
+	return nil
+}
+
+func (t *Template) parse() (*template.Template, error) {
+	parsed, err := template.New(t.name).Funcs(helpers()).Parse(t.source)
+	if err != nil && strings.HasSuffix(err.Error(), `unexpected "{" in command`) {
+		return nil, fmt.Errorf("%w; put a space between { and {{", trimmed{err})
+	} else if err != nil {
+		return nil, fmt.Errorf("%w; close each {{ with }} and each if, range and with by {{end}}, and use only the helpers of docs/templates.md", trimmed{err})
+	}
+	return parsed, nil
 }
 
 // Format returns the syntax in which the template is written.

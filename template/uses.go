@@ -16,13 +16,30 @@ type uses struct {
 }
 
 // A dot says what is known of a value before any row is seen.
-type dot uint8
+type dot struct {
+	kind  dotKind
+	table *table // of a list or a child
+}
+
+type dotKind uint8
 
 const (
-	dotOther dot = iota
-	dotRow
-	dotNone // a template was called without an argument
+	unknownDot dotKind = iota
+	rowDot
+	noDot    // a template was called without an argument
+	listDot  // rows of a sub-table
+	childDot // one of them
 )
+
+var dotOther, dotRow, dotNone = dot{kind: unknownDot}, dot{kind: rowDot}, dot{kind: noDot}
+
+// item returns what ranging over the value gives.
+func (d dot) item() dot {
+	if d.kind == listDot {
+		return dot{childDot, d.table}
+	}
+	return dotOther
+}
 
 type variable struct {
 	name    string
@@ -76,9 +93,9 @@ func (a *analysis) pipe(pipe *parse.PipeNode) (result dot) {
 			piped = pipe
 		}
 		a.escape(result)
-		result = a.command(command.Args, piped)
+		result = a.command(command.Args, piped, result)
 	}
-	for _, declared := range pipe.Decl {
+	for i, declared := range pipe.Decl {
 		a.escape(result)
 		name := declared.Ident[0]
 		if pipe.IsAssign {
@@ -88,7 +105,10 @@ func (a *analysis) pipe(pipe *parse.PipeNode) (result dot) {
 			continue
 		}
 		v := &variable{name: name, holds: result, writers: []*node{a.node}, outer: a.scope.newest}
-		if a.node.loops() || name == "$" {
+		if a.node.loops() {
+			v.holds = result.item()
+		}
+		if i < len(pipe.Decl)-1 || name == "$" {
 			v.holds = dotOther
 		}
 		a.scope.newest = v
@@ -98,8 +118,8 @@ func (a *analysis) pipe(pipe *parse.PipeNode) (result dot) {
 
 func (a *analysis) escape(d dot) { a.node.wholeRow = a.node.wholeRow || d == dotRow }
 
-// command takes the last argument from piped, unless that is nil.
-func (a *analysis) command(words []parse.Node, piped parse.Node) dot {
+// command takes the last argument from piped, which gave subject, unless it is nil.
+func (a *analysis) command(words []parse.Node, piped parse.Node, subject dot) dot {
 	function, ok := words[0].(*parse.IdentifierNode)
 	if !ok {
 		for _, arg := range words[1:] {
@@ -122,13 +142,33 @@ func (a *analysis) command(words []parse.Node, piped parse.Node) dot {
 	for i, arg := range words[1:] {
 		d := a.operand(arg)
 		if i == 0 && len(args) > 1 && (function.Ident == "index" || function.Ident == "get") {
-			if key, ok := args[1].(*parse.StringNode); ok {
-				d = a.fields(d, []string{key.Text})
-			}
+			d = a.path(d, args[1:])
 		}
-		a.escape(d)
+		if a.escape(d); i == 0 {
+			subject = d
+		}
+	}
+	switch {
+	case subject.table == nil:
+	case isOneOf(function.Ident, "first last"):
+		return subject.item()
+	case isOneOf(function.Ident, "index get reverse rest initial slice uniq compact"):
+		return subject
 	}
 	return dotOther
+}
+
+// path follows the keys of index.
+func (a *analysis) path(of dot, keys []parse.Node) dot {
+	for _, key := range keys {
+		if name, ok := key.(*parse.StringNode); ok && of.kind != listDot {
+			of = a.fields(of, []string{name.Text})
+		} else {
+			a.escape(of)
+			of = of.item()
+		}
+	}
+	return of
 }
 
 func (a *analysis) operand(word parse.Node) dot {
@@ -144,7 +184,7 @@ func (a *analysis) operand(word parse.Node) dot {
 	case *parse.PipeNode:
 		return a.pipe(word)
 	case *parse.IdentifierNode:
-		return a.command([]parse.Node{word}, nil)
+		return a.command([]parse.Node{word}, nil, dotOther)
 	}
 	return dotOther
 }
@@ -155,10 +195,28 @@ func (a *analysis) fields(of dot, names []string) dot {
 		return of
 	case of == dotRow:
 		a.node.columns = append(a.node.columns, names[0])
+		if t := findTable(a.tables, names[0]); t != nil {
+			return a.fields(dot{listDot, t}, names[1:])
+		}
+	case of.kind == listDot:
+		a.suspect(fmt.Errorf("%s is a list of rows, so it has no .%s; use range or first on it", of.table.name, names[0]))
+	case of.kind == childDot:
+		if t := findTable(of.table.tables, names[0]); t != nil {
+			return a.fields(dot{listDot, t}, names[1:])
+		}
+		if _, err := findColumn(withTables(of.table.columns, of.table.tables), names[0]); err != nil {
+			a.suspect(of.table.blame(err))
+		}
 	case of == dotNone:
 		a.err = fmt.Errorf(`.%s has no row to come from; pass one, as in {{template "name" .}}`, names[0])
 	}
 	return dotOther
+}
+
+func (a *analysis) suspect(err error) {
+	if a.misspelt == nil {
+		a.misspelt = a.errorf(a.node.line, "%w", err)
+	}
 }
 
 func (a *analysis) variable(name string) *variable {

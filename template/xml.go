@@ -2,7 +2,6 @@ package template
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -20,7 +19,8 @@ type tag struct {
 	first, last int
 	// from and to are the range of the output that its content takes.
 	from, to int
-	end      int // of its content in the skeleton
+	end      int      // of its content in the skeleton
+	splice   *element // if the tag only stands for a hole's elements
 }
 
 // An xmlParser reads a skeleton as XML in which a slot is a part of a text, of an
@@ -45,6 +45,9 @@ func compileXML(s *skeleton) (*layout, error) {
 		}
 	}
 	p := xmlParser{skeleton: s, at: s.skipSpace(0)}
+	if s.template.role != asDocument {
+		return p.fragment()
+	}
 	if m := xmlDeclaration.FindStringSubmatch(p.rest()); m != nil {
 		// The output is UTF-8, however the file was saved.
 		p.markup(`<?xml version="1.0" encoding="UTF-8"` + m[3] + "?>\n")
@@ -252,6 +255,10 @@ func (p *xmlParser) characters(t *tag, stop string, context xmlContext) error {
 			n = len(p.rest())
 		}
 		for _, part := range p.parts(p.at, p.at+n) {
+			if hole := p.hole(part.slot, asFields); hole >= 0 && context == inText {
+				p.addSplice(t, hole)
+				continue
+			}
 			if part.slot != noSlot {
 				t.add(part)
 				p.out = append(p.out, xmlPart{part, context})
@@ -315,63 +322,4 @@ func (t *tag) addBare(text string) {
 	if after != "" {
 		t.text = append(t.text, part{after, noSlot})
 	}
-}
-
-// documents returns the outermost DOCUMENT elements.
-func (t *tag) documents() (found []*tag) {
-	if t.name == "DOCUMENT" {
-		return []*tag{t}
-	}
-	for _, child := range t.children {
-		found = append(found, child.documents()...)
-	}
-	return found
-}
-
-func (t *tag) members() []member {
-	members := slices.Clone(t.attributes)
-	for _, child := range t.children {
-		e := element{parts: child.text[child.first:child.last]}
-		if len(child.attributes)+len(child.children) > 0 {
-			e = sparse(child.members())
-		}
-		members = append(members, newMember(child.name, e))
-	}
-	if t.last > 0 {
-		members = append(members, newMember("#text", element{parts: t.text[t.first:t.last]}))
-	}
-	return members
-}
-
-func (p *xmlParser) layout(root *tag) (*layout, error) {
-	switch documents := root.documents(); {
-	case len(documents) > 1:
-		return nil, p.errorf(documents[1].at, oneHint)
-	case len(documents) == 1:
-		root = documents[0]
-	case strings.EqualFold(root.name, referenceName): // a template for removing
-		root = &tag{children: []*tag{root}}
-	}
-	l := &layout{xml: p.out}
-	var fields []*tag
-	for _, t := range root.children {
-		switch {
-		case t.name == idField:
-			return nil, p.errorf(t.at, "a field cannot be named _id; the reference goes in <DREREFERENCE>")
-		case t.name == "DOCUMENT":
-			return nil, p.errorf(t.at, oneHint)
-		case !strings.EqualFold(t.name, referenceName):
-			fields = append(fields, t)
-		case l.reference != nil:
-			return nil, p.errorf(t.at, oneHint)
-		case len(t.children) > 0:
-			return nil, p.errorf(t.at, "<%s> holds elements, but a reference is only text", t.name)
-		default:
-			l.reference, l.referenceStart, l.referenceEnd = &element{parts: t.text[t.first:t.last]}, t.at, t.end
-			l.xml = slices.Replace(l.xml, t.from, t.to, xmlPart{part{slot: noSlot}, inReference})
-		}
-	}
-	root.children = fields
-	l.root, l.xml = sparse(root.members()), joinMarkup(l.xml)
-	return l, nil
 }

@@ -15,6 +15,7 @@ const (
 	inAttribute
 	inCDATA
 	inReference // stands for the whole reference, with its prefix
+	inSplice    // stands for the elements of a hole, whose number is the slot
 )
 
 type xmlPart struct {
@@ -61,6 +62,8 @@ func (w *writer) xml(out []byte, parts []xmlPart, reference string) []byte {
 			out = append(out, p.text...)
 		case p.context == inReference:
 			out = appendXML(out, reference, inText)
+		case p.context == inSplice:
+			out = append(out, w.fills[p.slot].xml...)
 		case p.slot == noSlot:
 			out = appendXML(out, p.text, p.context)
 		case !w.admit(out, w.slots[p.slot]):
