@@ -28,3 +28,21 @@ func TestExamplesInTheManual(t *testing.T) {
 		}
 	}
 }
+
+func TestFragmentsInTheManual(t *testing.T) {
+	manual, err := os.ReadFile("../docs/templates.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	examples := regexp.MustCompile(`(?m)^\| .(.*Tags.*). \| .(.+). \| .(.+). \|`).FindAllStringSubmatch(string(manual), -1)
+	if len(examples) != 6 {
+		t.Fatalf("found %d examples, want 6", len(examples))
+	}
+	row := shop(document.TextValue("green"), document.TextValue("loose")).Row(0)
+	for _, example := range examples {
+		r := sources{product: strings.ReplaceAll(example[1], "`<br>`", "\n"), tags: example[2]}.mustBuild(t, Options{})
+		if got, _, err := r.Render(nil, document.Add, row); err != nil || string(got.Fields) != example[3] {
+			t.Errorf("%s\ngives %s, %v", example[0], got.Fields, err)
+		}
+	}
+}

@@ -225,6 +225,9 @@ func (p *xmlParser) closing(t *tag) error {
 	if err != nil {
 		return err
 	}
+	if p.template.role != asDocument && p.rest() == ">" && t.at > 0 { // the tag that encloses a fragment
+		return p.errorf(t.at, "<%s> is not closed", t.name)
+	}
 	if p.at = p.skipSpace(p.at); name != t.name || !p.accept(">") {
 		return p.errorf(t.end, "the XML needs </%s>, but has %s", t.name, excerpt(p.text[t.end:]))
 	}
