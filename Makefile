@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X main.version=$(VERSION)
 BUILD   := -trimpath -ldflags '$(LDFLAGS)'
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test servers lint docs torture bench bench-backlog
+.PHONY: help build install demo test servers lint docs torture bench bench-backlog bench-sync
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,6 +38,9 @@ bench: build bin/bento ## race Bento on one table; options in ARGS, such as ARGS
 
 bench-backlog: build ## drain 1 million and 10 million events, to show flat memory and a steady rate
 	go -C bench run . -bin ../bin -backlog $(ARGS)
+
+bench-sync: build ## measure a sync task, backfill and verify; options in ARGS, such as ARGS=-opensearch
+	go -C bench run . -bin ../bin -sync $(ARGS)
 
 bin/bento: $(addprefix bench/bento/,main.go go.mod go.sum)
 	@echo 'Building Bento, which takes a few minutes the first time.'

@@ -16,8 +16,9 @@ type contender struct {
 	program  string
 	args     []string
 	env      []string // all of its environment, so that the caller's GOGC reaches nobody
-	settings string   // a file in settings/, with blanks to fill
+	settings string   // a file in settings/, with blanks to fill, or ""
 	template string   // a file in settings/, or ""
+	says     string   // what it must print
 	peer     bool     // the one to beat; it runs until it is stopped
 }
 
@@ -43,6 +44,9 @@ var settings embed.FS
 
 // configure writes the contender's files into dir.
 func (c contender) configure(dir, databaseURL, sinkURL string) error {
+	if c.settings == "" {
+		return nil
+	}
 	u, err := url.Parse(databaseURL)
 	if err != nil {
 		return err

@@ -20,21 +20,32 @@ const (
 	stallLimit   = 2 * time.Minute
 )
 
-// drain fills the table and has the contender empty it. The clock runs from the start
-// of its process until every document has arrived and the table is empty.
+// drain fills the table and has the contender empty it.
 func drain(ctx context.Context, c contender, t *table, rows int) (result, error) {
 	if err := t.fill(ctx, rows); err != nil {
 		return result{}, err
 	}
-	sink := newStandIn(rows, t.articles)
+	return deliver(ctx, c, t.url, newStandIn(rows, t.articles), t.empty)
+}
+
+// deliver times the contender until every document has arrived and no event is left.
+func deliver(ctx context.Context, c contender, databaseURL string, sink *standIn, empty func(context.Context) (bool, error)) (result, error) {
 	server := httptest.NewServer(sink)
 	defer server.Close()
+	return measure(ctx, c, databaseURL, server.URL, func(exited <-chan struct{}) (time.Time, error) {
+		return awaitEmpty(ctx, empty, sink, exited)
+	})
+}
+
+// measure runs the contender in a new folder. The clock runs from the start of its
+// process to the moment that await returns.
+func measure(ctx context.Context, c contender, databaseURL, sinkURL string, await func(exited <-chan struct{}) (time.Time, error)) (result, error) {
 	dir, err := os.MkdirTemp("", "tablefeed-bench-")
 	if err != nil {
 		return result{}, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if err := c.configure(dir, t.url, server.URL); err != nil {
+	if err := c.configure(dir, databaseURL, sinkURL); err != nil {
 		return result{}, err
 	}
 
@@ -55,7 +66,7 @@ func drain(ctx context.Context, c contender, t *table, rows int) (result, error)
 	}()
 	go func() { peak <- watchMemory(cmd.Process.Pid, exited) }()
 
-	end, err := awaitEmpty(ctx, t, sink, exited)
+	end, err := await(exited)
 	if err != nil || c.peer {
 		kill()
 	}
@@ -63,6 +74,9 @@ func drain(ctx context.Context, c contender, t *table, rows int) (result, error)
 	<-exited
 	if !c.peer || err != nil {
 		err = errors.Join(err, exit)
+	}
+	if err == nil && !bytes.Contains(log.Bytes(), []byte(c.says)) {
+		err = fmt.Errorf("it did not print %q", c.says)
 	}
 	if err != nil {
 		return result{}, fmt.Errorf("%w\n%.4000s", err, log.Bytes())
@@ -73,7 +87,7 @@ func drain(ctx context.Context, c contender, t *table, rows int) (result, error)
 
 // awaitEmpty returns the moment at which the drain was complete. It leaves the
 // database alone until the last document has arrived.
-func awaitEmpty(ctx context.Context, t *table, sink *standIn, exited <-chan struct{}) (time.Time, error) {
+func awaitEmpty(ctx context.Context, isEmpty func(context.Context) (bool, error), sink *standIn, exited <-chan struct{}) (time.Time, error) {
 	tick := time.NewTicker(pollInterval)
 	defer tick.Stop()
 	before, progressed := 0, time.Now()
@@ -90,7 +104,7 @@ func awaitEmpty(ctx context.Context, t *table, sink *standIn, exited <-chan stru
 		// The query sees the table as it is now, however long it takes over dead rows.
 		now, empty := time.Now(), false
 		if err == nil && missing == 0 {
-			empty, err = t.empty(ctx)
+			empty, err = isEmpty(ctx)
 		}
 		switch {
 		case err != nil || empty:
@@ -104,6 +118,12 @@ func awaitEmpty(ctx context.Context, t *table, sink *standIn, exited <-chan stru
 			return now, errors.New("every document arrived, but events remain in the table")
 		}
 	}
+}
+
+// awaitExit returns the moment at which the process ended.
+func awaitExit(exited <-chan struct{}) (time.Time, error) {
+	<-exited
+	return time.Now(), nil
 }
 
 // watchMemory follows the process's own high-water mark until it exits. The figure that

@@ -21,3 +21,6 @@ func freeBytes(dir string) (uint64, error) {
 	err := syscall.Statfs(dir, &fs)
 	return fs.Bavail * uint64(fs.Bsize), err
 }
+
+// flushDisks writes out what the kernel would otherwise write during a measurement.
+func flushDisks() { syscall.Sync() }

@@ -1,6 +1,7 @@
 // Command bench drains one event table with tablefeed and with Bento, in turn, into a
 // stand-in for OpenSearch's _bulk, and prints rate, CPU time and memory.
-// Run it with `make bench` or `make bench-backlog`. It needs Linux.
+// With -sync it measures sync tasks, backfill and verify instead.
+// Run it with `make bench`, `make bench-backlog` or `make bench-sync`. It needs Linux.
 package main
 
 import (
@@ -24,6 +25,8 @@ type options struct {
 	bin, server, only string
 	rows, rounds      int
 	backlog           bool
+	sync, opensearch  bool
+	readOut           string
 }
 
 // An entry is one line of the report: a contender on a table of one size.
@@ -37,10 +40,13 @@ func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "../bin", "`folder` that holds tablefeed and bento")
 	flag.StringVar(&o.server, "server", "postgres", "postgres, mariadb or mysql")
-	flag.StringVar(&o.only, "only", "", "comma-separated `contenders` out of bento, plain, idx and json (default all; plain with -backlog)")
-	flag.IntVar(&o.rows, "rows", 0, "events in the table (default 400000; 1000000 with -backlog)")
+	flag.StringVar(&o.only, "only", "", "comma-separated `contenders` out of bento, plain, idx and json (default all; plain with -backlog);\nwith -sync, out of plain, sync, backfill, read and verify")
+	flag.IntVar(&o.rows, "rows", 0, "events in the table, or products (default 400000; 1000000 with -backlog)")
 	flag.IntVar(&o.rounds, "rounds", 3, "drains for each line of the report, which gives medians")
 	flag.BoolVar(&o.backlog, "backlog", false, "compare tablefeed with itself on ten times the rows")
+	flag.BoolVar(&o.sync, "sync", false, "measure a sync task, backfill and verify, on products with two child tables")
+	flag.BoolVar(&o.opensearch, "opensearch", false, "with -sync, run read and verify on a real OpenSearch, which is started and loaded first")
+	flag.StringVar(&o.readOut, "read-out", "", "only scroll through -rows products on the server at `URL`; -sync runs this as its bare client")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -53,11 +59,25 @@ func main() {
 }
 
 func run(ctx context.Context, o options) error {
+	switch {
+	case o.rows < 0 || o.rounds < 1:
+		return errors.New("-rows and -rounds must be positive")
+	case o.readOut != "":
+		return readOut(ctx, o.readOut, o.rows, o.rows)
+	case o.sync:
+		return runSync(ctx, o)
+	case o.opensearch:
+		return errors.New("-opensearch needs -sync; use `make bench-sync`")
+	}
 	entries, err := plan(o)
 	if err != nil {
 		return err
 	}
-	if err := checkSpace(o.server, entries[len(entries)-1].rows); err != nil {
+	bytesPerRow := 900
+	if o.server == "mysql" {
+		bytesPerRow = 2400 // Its binary log holds each row twice more.
+	}
+	if err := checkSpace(entries[len(entries)-1].rows, bytesPerRow); err != nil {
 		return err
 	}
 	server, err := testserver.Start(ctx, o.server, testserver.Options{Durable: true})
@@ -97,9 +117,6 @@ func plan(o options) ([]*entry, error) {
 	if !slices.Contains([]string{"postgres", "mariadb", "mysql"}, o.server) {
 		return nil, fmt.Errorf("-server is %q; choose postgres, mariadb or mysql", o.server)
 	}
-	if o.rows < 0 || o.rounds < 1 {
-		return nil, errors.New("-rows and -rounds must be positive")
-	}
 	names, sizes := cmp.Or(o.only, "bento,plain,idx,json"), []int{cmp.Or(o.rows, 400_000)}
 	if o.backlog {
 		small := cmp.Or(o.rows, 1_000_000)
@@ -112,11 +129,8 @@ func plan(o options) ([]*entry, error) {
 			return nil, fmt.Errorf("-only has %q; choose from bento, plain, idx and json", name)
 		}
 		var err error
-		if c.program, err = filepath.Abs(filepath.Join(o.bin, c.program)); err != nil {
+		if c.program, err = locate(o.bin, c.program); err != nil {
 			return nil, err
-		}
-		if _, err := os.Stat(c.program); err != nil {
-			return nil, fmt.Errorf("%w; `make bench` builds it", err)
 		}
 		for _, rows := range sizes {
 			entries = append(entries, &entry{contender: c, rows: rows})
@@ -125,19 +139,23 @@ func plan(o options) ([]*entry, error) {
 	return entries, nil
 }
 
-// checkSpace refuses a table that would fill the disk.
-func checkSpace(server string, rows int) error {
-	const logs = 2 << 30
-	bytesPerRow := 900
-	if server == "mysql" {
-		bytesPerRow = 2400 // Its binary log holds each row twice more.
+func locate(bin, program string) (string, error) {
+	path := filepath.Join(bin, program)
+	if _, err := os.Stat(path); err != nil {
+		return "", fmt.Errorf("%w; `make bench` builds it", err)
 	}
+	return filepath.Abs(path)
+}
+
+// checkSpace refuses a table that would fill the disk.
+func checkSpace(rows, bytesPerRow int) error {
+	const logs = 2 << 30
 	free, err := freeBytes(os.TempDir())
 	if err != nil {
 		return err
 	}
 	if need := float64(rows)*float64(bytesPerRow) + logs; need > float64(free) {
-		return fmt.Errorf("%d events need about %.0f GB in %s, which has %.0f GB free; set TMPDIR to another disk, or lower -rows",
+		return fmt.Errorf("%d rows need about %.0f GB in %s, which has %.0f GB free; set TMPDIR to another disk, or lower -rows",
 			rows, need/1e9, os.TempDir(), float64(free)/1e9)
 	}
 	return nil

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"text/tabwriter"
 )
@@ -12,6 +13,8 @@ const (
 	targetRatio   = 1.5 // tablefeed's rate over Bento's, on PostgreSQL
 	targetBacklog = 0.8 // the rate on a large table over that on one a tenth its size
 	targetMiB     = 64
+	targetShare   = 0.5 // the rate of sync, backfill and verify over that of their yardsticks
+	targetSyncMiB = 96
 )
 
 // summary has the median times and the highest peak.
@@ -81,6 +84,31 @@ func reportBacklog(out io.Writer, entries []*entry) error {
 		fmt.Fprintf(w, "%s\t\t%s\n", small.cells(), small.memoryVerdict())
 		fmt.Fprintf(w, "%s\t%.2f\t%s; at least %.1fx: %s\n",
 			large.cells(), ratio, large.memoryVerdict(), targetBacklog, verdict(ratio >= targetBacklog))
+	}
+	return w.Flush()
+}
+
+// reportSync sets each trial beside its yardstick, if that ran too.
+func reportSync(out io.Writer, trials []*trial) error {
+	// Documents that differ in size by more than this share do not compare.
+	const sizeTolerance = 0.05
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "\tdocuments\tdocuments/s\tCPU s\tMiB\tbytes each\tratio\ttargets")
+	for _, t := range trials {
+		ratio, targets := "", "yardstick"
+		if t.yardstick != "" {
+			targets = fmt.Sprintf("at most %d MiB: %s", targetSyncMiB, verdict(t.summary().peakMiB <= targetSyncMiB))
+		}
+		if i := slices.IndexFunc(trials, func(y *trial) bool { return y.name == t.yardstick }); i >= 0 {
+			share := t.rate() / trials[i].rate()
+			outcome := verdict(share >= targetShare)
+			if math.Abs(t.documentBytes/trials[i].documentBytes-1) > sizeTolerance {
+				outcome = "NOT JUDGED, as the documents differ in size"
+			}
+			ratio = fmt.Sprintf("%.2f", share)
+			targets += fmt.Sprintf("; at least %.1fx %s: %s", targetShare, t.yardstick, outcome)
+		}
+		fmt.Fprintf(w, "%s\t%.0f\t%s\t%s\n", t.cells(), t.documentBytes, ratio, targets)
 	}
 	return w.Flush()
 }

@@ -18,17 +18,34 @@ import (
 // contender. It notes each document's id and checks its size, and reads the first
 // document of each request in full.
 type standIn struct {
-	articles []article
+	expected []expectation // by (id - 1) % len(expected)
+	archive  *archive      // keeps the documents, unless nil
 	buffers  sync.Pool
 
 	mu      sync.Mutex
 	arrived []bool // by id - 1
 	awaited int
+	bytes   int   // of the documents that have arrived
 	err     error // the first wrong request
 }
 
-func newStandIn(rows int, articles []article) *standIn {
-	s := &standIn{articles: articles, arrived: make([]bool, rows), awaited: rows}
+// An expectation is what the document of one row must hold.
+type expectation interface {
+	leastBytes() int
+	heldBy(id int, document []byte) bool
+}
+
+// An arrival is one document of a request.
+type arrival struct {
+	id       int
+	document []byte
+}
+
+func newStandIn[E expectation](rows int, expected []E) *standIn {
+	s := &standIn{arrived: make([]bool, rows), awaited: rows}
+	for _, e := range expected {
+		s.expected = append(s.expected, e)
+	}
 	s.buffers.New = func() any { return new(bytes.Buffer) }
 	return s
 }
@@ -40,23 +57,36 @@ func (s *standIn) missing() (int, error) {
 	return s.awaited, s.err
 }
 
+// meanBytes is the size of a document, once all have arrived.
+func (s *standIn) meanBytes() float64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return float64(s.bytes) / float64(len(s.arrived))
+}
+
 func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		fmt.Fprint(w, `{"version":{"distribution":"opensearch","number":"3.5.0"}}`)
 		return
 	}
-	ids, err := s.read(r)
+	buffer := s.buffers.Get().(*bytes.Buffer)
+	defer s.buffers.Put(buffer)
+	arrivals, err := s.read(r, buffer)
+	if err == nil && s.archive != nil {
+		err = s.archive.add(arrivals)
+	}
 	var answer []byte
 	if err == nil {
-		answer, err = bulkAnswer(r.URL.Query().Get("filter_path"), len(ids))
+		answer, err = bulkAnswer(r.URL.Query().Get("filter_path"), len(arrivals))
 	}
 
 	s.mu.Lock()
 	s.err = cmp.Or(s.err, err)
-	for _, id := range ids {
-		if !s.arrived[id-1] {
-			s.arrived[id-1] = true
+	for _, a := range arrivals {
+		if !s.arrived[a.id-1] {
+			s.arrived[a.id-1] = true
+			s.bytes += len(a.document)
 			s.awaited--
 		}
 	}
@@ -70,8 +100,8 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(answer) // A contender that misses it sends the documents again.
 }
 
-// read returns the ids in a _bulk request.
-func (s *standIn) read(r *http.Request) (ids []int, err error) {
+// read returns the documents of a _bulk request, which point into buffer.
+func (s *standIn) read(r *http.Request, buffer *bytes.Buffer) (arrivals []arrival, err error) {
 	if path.Base(r.URL.Path) != "_bulk" {
 		return nil, fmt.Errorf("the stand-in cannot answer %s %s", r.Method, r.URL)
 	}
@@ -81,8 +111,6 @@ func (s *standIn) read(r *http.Request) (ids []int, err error) {
 			return nil, err
 		}
 	}
-	buffer := s.buffers.Get().(*bytes.Buffer)
-	defer s.buffers.Put(buffer)
 	buffer.Reset()
 	if _, err := buffer.ReadFrom(body); err != nil {
 		return nil, err
@@ -98,17 +126,19 @@ func (s *standIn) read(r *http.Request) (ids []int, err error) {
 		if id < 1 || id > len(s.arrived) || !bytes.HasPrefix(action, []byte(`{"index"`)) {
 			return nil, fmt.Errorf("%.200s does not index a row of the table", action)
 		}
-		a := s.articles[(id-1)%len(s.articles)]
-		if len(document) < len(a.title)+len(a.content) || len(ids) == 0 && !holds(document, a) {
+		e := s.expected[(id-1)%len(s.expected)]
+		if len(document) < e.leastBytes() || len(arrivals) == 0 && !e.heldBy(id, document) {
 			return nil, fmt.Errorf("document %d lacks the text of its row: %.1000s", id, document)
 		}
-		ids = append(ids, id)
+		arrivals = append(arrivals, arrival{id, document})
 	}
-	return ids, nil
+	return arrivals, nil
 }
 
-// holds reports whether the document is JSON with the article's text, under whatever names.
-func holds(document []byte, a article) bool {
+func (a article) leastBytes() int { return len(a.title) + len(a.content) }
+
+// heldBy reports whether the document is JSON with the article's text, under whatever names.
+func (a article) heldBy(_ int, document []byte) bool {
 	var fields map[string]any
 	var title, content bool
 	err := json.Unmarshal(document, &fields)
