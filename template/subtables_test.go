@@ -202,7 +202,9 @@ func TestSubTableMistakesStopTheTask(t *testing.T) {
 
 func TestFaultyChildrenAreRowErrors(t *testing.T) {
 	all := []sources{
-		{product: `{"t": {{.Tags}}}`}, {product: `{"t": {{toJson .Tags}}}`}, {product: `#DRETITLE {{range .Tags}}{{upper .tag}}{{end}}`},
+		{product: `{"t": {{.Tags}}}`},
+		{product: `{"t": {{toJson .Tags}}}`},
+		{product: `#DRETITLE {{range .Tags}}{{upper .tag}}{{end}}`},
 		{product: `#DRETITLE <!--Tags-->`, tags: "<!--tag-->"},
 	}
 	for _, s := range flatShops {
