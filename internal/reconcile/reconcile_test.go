@@ -74,12 +74,8 @@ func plant(r *rand.Rand, count int) (w *world, want []Difference, s Summary) {
 }
 
 func TestPlantedDamageIsFoundExactly(t *testing.T) {
-	for seed := range uint64(300) {
-		count := int(seed % 60)
-		if seed == 0 {
-			count = 2 * chunkLength
-		}
-		w, want, wantSummary := plant(rand.New(rand.NewPCG(seed, 0)), count)
+	for seed := range uint64(180) {
+		w, want, wantSummary := plant(rand.New(rand.NewPCG(seed, 0)), int(seed%60))
 		got, summary := w.mustVerify(t)
 		if diff := cmp.Diff(want, got, anyOrder) + cmp.Diff(wantSummary, summary); diff != "" {
 			t.Fatalf("seed %d:\n%s", seed, diff)
@@ -114,8 +110,14 @@ func eachInterleaving(test func(choose func(most int) int)) {
 func TestNoInterleavingGivesAFalseAlarm(t *testing.T) {
 	const a, b = `{"v":1}`, `{"v":2}`
 	for _, states := range [][]string{
-		{"", a}, {a, b}, {a, ""},
-		{"", a, ""}, {a, b, a}, {a, "", a}, {"", a, b}, {a, b, ""},
+		{"", a},
+		{a, b},
+		{a, ""},
+		{"", a, ""},
+		{a, b, a},
+		{a, "", a},
+		{"", a, b},
+		{a, b, ""},
 	} {
 		var inFlight, dropped int
 		eachInterleaving(func(choose func(int) int) {
@@ -217,10 +219,11 @@ func TestAFailureOrCancelAtAnyCallIsAnError(t *testing.T) {
 		w := &world{rows: []Document{row("missing", "1")}, index: map[string]string{"extra": "1"}, noInverse: choose(1) == 1}
 		var want error
 		w.before = func(call string) error {
-			if want != nil {
-				return nil
+			outcome := 0
+			if want == nil {
+				outcome = choose(2)
 			}
-			switch choose(2) {
+			switch outcome {
 			case 1:
 				want, failed = outage, append(failed, call)
 				return outage

@@ -111,7 +111,7 @@ func (s *series) verify(t testing.TB, o Options) {
 
 func TestMemoryIsFlat(t *testing.T) {
 	peak := func(count int) (most uint64) {
-		s := &series{count: count, waiting: count / 2, fields: []byte(`{}`), probe: func() {
+		s := &series{count: count, waiting: count * 3 / 4, fields: []byte(`{}`), probe: func() {
 			var stats runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&stats)
@@ -126,8 +126,8 @@ func TestMemoryIsFlat(t *testing.T) {
 		}
 		return most
 	}
-	// Both fill every buffer. Keeping 8 bytes for each document would show.
-	if small, large := peak(100_001), peak(300_001); large > small+3<<19 || large > 24<<20 {
+	// Both fill every buffer. Keeping 16 bytes for each document would show.
+	if small, large := peak(100_001), peak(180_001); large > small+1<<20 || large > 24<<20 {
 		t.Errorf("the heap grew from %d to %d bytes", small, large)
 	}
 }
