@@ -18,7 +18,7 @@ import (
 	"github.com/tablefeed/tablefeed/internal/sink/sinktest"
 )
 
-var _ fetchtask.Index = (*Sink)(nil)
+var _ fetchtask.Rebuilder = (*Sink)(nil)
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -55,10 +55,11 @@ func execute(t testing.TB, c Config, script string) {
 }
 
 func TestConformance(t *testing.T) {
-	sinktest.Run(t, func(t *testing.T) sinktest.Destination {
+	destination := func(t *testing.T) sinktest.Destination {
 		c := Config{Path: config.Path(filepath.Join(t.TempDir(), "new #1 50%", "folder", "index.db"))}
 		return sinktest.Destination{
-			Open: func() (sinktest.Sink, error) { return Open(c) },
+			Open:       func() (sinktest.Sink, error) { return Open(c) },
+			OpenReader: func(generation string) (fetchtask.Reader, error) { return OpenReader(c, generation) },
 			Documents: func() map[string]string {
 				documents := map[string]string{}
 				for _, hit := range hits(t, c, "", 0) {
@@ -67,7 +68,9 @@ func TestConformance(t *testing.T) {
 				return documents
 			},
 		}
-	})
+	}
+	sinktest.Run(t, destination)
+	sinktest.RunRebuilder(t, destination)
 }
 
 func TestVersion1StillOpens(t *testing.T) {

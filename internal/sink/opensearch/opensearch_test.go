@@ -20,7 +20,7 @@ import (
 	"github.com/tablefeed/tablefeed/internal/testserver"
 )
 
-var _ fetchtask.Index = (*Sink)(nil)
+var _ fetchtask.Rebuilder = (*Sink)(nil)
 
 var add, update, remove = sinktest.Add, sinktest.Update, sinktest.Remove
 
@@ -141,11 +141,17 @@ func (x index) want(changes ...document.Change) {
 }
 
 func TestConformance(t *testing.T) {
-	sinktest.Run(t, func(t *testing.T) sinktest.Destination {
+	destination := func(t *testing.T) sinktest.Destination {
 		x := fresh(t)
 		x.call("PUT", "", `{"mappings":{"dynamic":false}}`)
-		return sinktest.Destination{Open: func() (sinktest.Sink, error) { return Open(x.config()) }, Documents: x.documents}
-	})
+		return sinktest.Destination{
+			Open:       func() (sinktest.Sink, error) { return Open(x.config()) },
+			OpenReader: func(generation string) (fetchtask.Reader, error) { return OpenReader(x.config(), generation) },
+			Documents:  x.documents,
+		}
+	}
+	sinktest.Run(t, destination)
+	sinktest.RunRebuilder(t, destination)
 }
 
 func TestMissingIndexIsCreated(t *testing.T) {

@@ -29,6 +29,9 @@ type Destination struct {
 	// Documents returns the fields that the destination holds, by reference,
 	// without the sink's help. A log is replayed, with Replay.
 	Documents func() map[string]string
+	// OpenReader is set for a fetchtask.Rebuilder. Every test then also checks
+	// that the reader agrees with Documents.
+	OpenReader func(generation string) (fetchtask.Reader, error)
 	// TextOnly says that the destination keeps only flat fields of plain text.
 	TextOnly bool
 }
@@ -95,11 +98,14 @@ func (s *subject) want(documents map[string]string) {
 	if diff := cmp.Diff(documents, s.Documents()); diff != "" {
 		s.Fatalf("documents (-want +got):\n%s", diff)
 	}
+	if s.OpenReader != nil {
+		s.wantRead("", documents)
+	}
 }
 
 // Run tests a sink against the contract of fetchtask.Sink.
 func Run(t *testing.T, fresh func(t *testing.T) Destination) {
-	for name, test := range map[string]func(*subject){
+	run(t, fresh, map[string]func(*subject){
 		"sequences":            sequences,
 		"odd references":       oddReferences,
 		"exact values":         exactValues,
@@ -109,7 +115,11 @@ func Run(t *testing.T, fresh func(t *testing.T) Destination) {
 		"reopening":            reopening,
 		"cancelled context":    cancelledContext,
 		"caller reuses memory": callerReusesMemory,
-	} {
+	})
+}
+
+func run(t *testing.T, fresh func(t *testing.T) Destination, tests map[string]func(*subject)) {
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			s := &subject{T: t, Destination: fresh(t)}
 			s.open()
