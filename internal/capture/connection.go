@@ -30,7 +30,7 @@ var (
 	// In each of these, the first group is the value.
 	urlPassword       = regexp.MustCompile(`(?s)^[^/]*//[^:]*:(.*)@`)
 	driverPassword    = regexp.MustCompile(`(?s)^[^:]*:(.*)@.*/`)
-	parameterPassword = regexp.MustCompile(`(?i)[?&](?:ssl)?password=([^&]*)`)
+	parameterPassword = regexp.MustCompile(`(?i)[?&](?:ssl[_-]?)?pass[_-]?word=([^&]*)`)
 	odbcPassword      = regexp.MustCompile(`(?i)(?:^|;)\s*(?:pwd|password|sslpassword)\s*=\s*(\{\$\{\w+\}\}|\{(?:[^}]|\}\})*\}|[^;]*)`)
 	pairPassword      = regexp.MustCompile(`(?s)(?:^|[\s'])(?:ssl)?password\s*=\s*('(?:[^'\\]|\\.)*'|(?:[^\s\\]|\\.)*)`)
 	fileParameter     = regexp.MustCompile(`(?i)[?&](?:sslrootcert|sslcert|sslkey|passfile|socket|ssl[-_]?ca)=([^&]+)`)

@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const mysqlClient = "mysql DATABASE"
+
 // A trigger keeps the sql_mode that it was made in. Without strictness, no key
 // that the application could store makes it fail.
 const mysqlSession = "SET SESSION lock_wait_timeout = 1, sql_mode = 'ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'"
@@ -45,7 +47,7 @@ func (p *Plan) mysqlCreate(o object) string {
 }
 
 func (p *Plan) mysqlInstall() script {
-	s := script{opening: "SET NAMES utf8mb4;\n" + mysqlSession + ";\nDELIMITER //", closing: "DELIMITER ;", delimiter: "//", objects: p.mysqlTriggers()}
+	s := script{client: mysqlClient, opening: "SET NAMES utf8mb4;\n" + mysqlSession + ";\nDELIMITER //", closing: "DELIMITER ;", delimiter: "//", objects: p.mysqlTriggers()}
 	s.add("%s", p.mysqlCreateTable())
 	for _, o := range s.objects {
 		s.statements = append(s.statements, p.drop(o), p.mysqlCreate(o))
@@ -54,7 +56,7 @@ func (p *Plan) mysqlInstall() script {
 }
 
 func (p *Plan) mysqlUninstall() script {
-	s := script{opening: "SET NAMES utf8mb4;\nSET SESSION lock_wait_timeout = 1;", delimiter: ";", statements: each(p.mysqlTriggers(), p.drop)}
+	s := script{client: mysqlClient, opening: "SET NAMES utf8mb4;\nSET SESSION lock_wait_timeout = 1;", delimiter: ";", statements: each(p.mysqlTriggers(), p.drop)}
 	s.add("DROP TABLE IF EXISTS %s", p.sqlName(p.events))
 	return s
 }

@@ -76,6 +76,7 @@ func (p *Plan) mysqlSteps(ctx context.Context) (steps []step, err error) {
 	}
 	create := func(o object) step { return step{p.mysqlCreate(o), p.drop(o)} }
 	drop := func(o object) step { return step{p.drop(o), p.mysqlCreate(o)} }
+	var replacements []step
 	for _, o := range p.mysqlTriggers() {
 		i := slices.IndexFunc(installed, o.is)
 		if i < 0 {
@@ -83,10 +84,10 @@ func (p *Plan) mysqlSteps(ctx context.Context) (steps []step, err error) {
 		} else if installed[i].body != o.body {
 			standIn := o
 			standIn.name = "tablefeed_stand_in_" + digest(o.name)
-			// The old body may name a column that is gone, and could not be made again.
-			// Undoing therefore leaves the new trigger in its place.
-			steps = append(steps, create(standIn), drop(o), create(o), drop(standIn))
+			// The old body may name a column that is gone, and so could not be made again.
+			// Replacements therefore come last, and undoing leaves the new body.
+			replacements = append(replacements, create(standIn), drop(o), create(o), drop(standIn))
 		}
 	}
-	return steps, nil
+	return append(steps, replacements...), nil
 }

@@ -36,7 +36,7 @@ func dollarQuoted(tag, text string) string {
 }
 
 func postgresScript() script {
-	return script{opening: "BEGIN;\nSET LOCAL client_encoding = 'UTF8';", closing: "COMMIT;", delimiter: ";", statements: []string{
+	return script{client: "psql -v ON_ERROR_STOP=1 DATABASE", opening: "BEGIN;\nSET LOCAL client_encoding = 'UTF8';", closing: "COMMIT;", delimiter: ";", statements: []string{
 		postgresLockTimeout, "SET LOCAL client_min_messages = warning",
 	}}
 }

@@ -33,6 +33,7 @@ func (p *Plan) drop(o object) string {
 
 // A script is SQL that both Apply and the database's own client can run.
 type script struct {
+	client           string // the command that runs it
 	opening, closing string // for the client alone
 	delimiter        string
 	statements       []string
@@ -45,7 +46,7 @@ func (s *script) add(format string, args ...any) {
 
 func (s script) text(notes []string) string {
 	var b strings.Builder
-	b.WriteString("-- Written by tablefeed init.\n")
+	b.WriteString("-- Written by tablefeed init. Run it with: " + s.client + " < FILE\n")
 	for _, note := range notes {
 		if rest, item := strings.CutPrefix(note, "* "); item {
 			b.WriteString(Wrap(rest, "-- * ", "--   "))

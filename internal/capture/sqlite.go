@@ -15,7 +15,7 @@ func sqliteKeyType(c column) string {
 }
 
 func sqliteScript() script {
-	return script{opening: "PRAGMA busy_timeout = 5000;\nBEGIN IMMEDIATE;", closing: "COMMIT;", delimiter: ";"}
+	return script{client: "sqlite3 -bail DATABASE", opening: "PRAGMA busy_timeout = 5000;\nBEGIN IMMEDIATE;", closing: "COMMIT;", delimiter: ";"}
 }
 
 func (p *Plan) sqliteInstall() script {
