@@ -50,6 +50,38 @@ func (t *Task) ReferenceColumns() []string {
 	return t.Options.ReferenceColumns
 }
 
+// SetSubTables says which child rows come with every row. Bind must follow.
+func (t *Task) SetSubTables(tables []template.SubTable) {
+	t.Options.SubTables, t.renderer = tables, nil
+}
+
+// follow binds the task again if the columns of a sub-table have changed.
+func (t *Task) follow(rows *document.Rows) error {
+	if t.renderer != nil && sameColumns(t.Options.SubTables, rows.SubTables) {
+		return nil
+	}
+	t.SetSubTables(withColumns(t.Options.SubTables, rows.SubTables))
+	return t.Bind(rows.Columns)
+}
+
+func sameColumns(bound []template.SubTable, found []document.SubTable) bool {
+	for i := range min(len(bound), len(found)) {
+		if rows := found[i].Rows; !slices.Equal(bound[i].Columns, rows.Columns) || !sameColumns(bound[i].SubTables, rows.SubTables) {
+			return false
+		}
+	}
+	return true
+}
+
+func withColumns(bound []template.SubTable, found []document.SubTable) []template.SubTable {
+	bound = slices.Clone(bound)
+	for i := range min(len(bound), len(found)) {
+		rows := found[i].Rows
+		bound[i].Columns, bound[i].SubTables = slices.Clone(rows.Columns), withColumns(bound[i].SubTables, rows.SubTables)
+	}
+	return bound
+}
+
 // Bind prepares the task for rows with these columns. Its error is a *TaskError.
 func (t *Task) Bind(columns []string) error {
 	if t.renderer != nil && slices.Equal(columns, t.Options.Columns) {
@@ -91,17 +123,35 @@ func (t *Task) Require(setting string, columns []string, names ...string) error 
 // Render appends the change for a row of the bound columns to buf. An error is
 // a fault of that row alone; the change then has its reference, if it can be had.
 func (t *Task) Render(buf []byte, row document.Row) (document.Change, []byte, error) {
+	if err := t.follow(row.Rows); err != nil {
+		return document.Change{}, buf, err
+	}
 	if t.OperationColumn == "" {
 		return t.renderer.Render(buf, t.Op, row)
 	}
 	word := row.Value(t.operation).Data
-	op, known := operations[strings.ToLower(strings.TrimSpace(string(word)))]
+	op, known := operationOf(word)
 	if !known {
 		change, buf, _ := t.renderer.Render(buf, document.Remove, row)
 		return change, buf, fmt.Errorf("column %q holds %.40q, which is none of add, insert, create, i, c, update, u, remove, delete and d",
 			t.OperationColumn, word)
 	}
 	return t.renderer.Render(buf, op, row)
+}
+
+// Removes reports whether a row's change is a remove. It needs no Bind.
+func (t *Task) Removes(row document.Row) bool {
+	column := row.Rows.Column(t.OperationColumn)
+	if t.OperationColumn == "" || column < 0 {
+		return t.OnlyRemoves()
+	}
+	op, known := operationOf(row.Value(column).Data)
+	return known && op == document.Remove
+}
+
+func operationOf(word []byte) (document.Op, bool) {
+	op, known := operations[strings.ToLower(strings.TrimSpace(string(word)))]
+	return op, known
 }
 
 var operations = map[string]document.Op{
