@@ -17,10 +17,10 @@ import (
 
 // CanBeKey reports whether a column's values can be found again from what
 // documents show of them. JSON, XML and arrays lose their spelling, and
-// MySQL cannot order shapes.
+// shapes and hstores have no order.
 func (d *Dialect) CanBeKey(c Column) bool {
 	t := d.traitsOf(c)
-	return t.delimiter == 0 && t.form != asJSON && t.form != asVector && c.Type != "XML" && (d != MySQL || c.Type != "GEOMETRY")
+	return t.delimiter == 0 && t.form != asJSON && t.form != asVector && (d == SQLite || c.Type != "XML" && c.Type != "HSTORE" && c.Type != "GEOMETRY")
 }
 
 // OneSpelling reports whether values that are equal in the column always have
@@ -52,7 +52,8 @@ func (d *Dialect) appendCells(cells *document.Rows, c Column, v document.Value) 
 		}
 	case t.form == asDate, t.form == asDateTime, t.form == asInstant:
 		d.appendMomentCell(cells, t.form, string(v.Data))
-	case d == MySQL && t.form == asClock && !mysqlClock.Match(v.Data):
+	case d == MySQL && t.form == asClock:
+		appendMySQLClockCells(cells, v)
 	case d == Postgres && c.Type == "UUID":
 		appendUUIDCell(cells, v)
 	case !utf8.Valid(v.Data), d == Postgres && bytes.IndexByte(v.Data, 0) >= 0:
@@ -64,10 +65,22 @@ func (d *Dialect) appendCells(cells *document.Rows, c Column, v document.Value) 
 }
 
 var (
-	mysqlClock = regexp.MustCompile(`^-?\d{1,3}:[0-5]\d(:[0-5]\d(\.\d+)?)?$`)
+	mysqlClock = regexp.MustCompile(`^-?\d{1,3}:[0-5]\d:[0-5]\d(\.\d+)?$`)
 	// The exponent is short, so that no number takes long to write out.
 	anyNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$`)
 )
+
+// appendMySQLClockCells gives a time in every precision, because a list of times
+// may be compared as text.
+func appendMySQLClockCells(cells *document.Rows, v document.Value) {
+	if !mysqlClock.Match(v.Data) {
+		return
+	}
+	whole, fraction, _ := strings.Cut(string(trimFraction(v.Data)), ".")
+	for ; len(fraction) <= 6; fraction += "0" {
+		cells.Append(document.TextValue(strings.TrimSuffix(whole+"."+fraction, ".")))
+	}
+}
 
 func fromBase64(v document.Value) ([]byte, bool) {
 	if v.Kind == document.Binary {

@@ -28,6 +28,9 @@ func (d *Dialect) Join(list string, l *Lookup) (statements []Statement) {
 			columns[i].name += "::text"
 		}
 		on[i] = "q." + columns[i].name + " = tablefeed_keys." + names[i+1]
+		if d == SQLite { // or an affinity would join one row to both 42 and '42'
+			on[i] += fmt.Sprintf(" AND (typeof(q.%s) = 'text') = (typeof(%s) = 'text')", columns[i].name, names[i+1])
+		}
 	}
 	rest := make([]document.Row, len(l.Which))
 	for i, row := range l.Which {
@@ -71,7 +74,11 @@ func joinPostgres(c *clause, columns []keyColumn, keys []document.Row, names []s
 
 // joinMySQL begins the keys with no rows of the query, which lend text its collation.
 func joinMySQL(c *clause, columns []keyColumn, keys []document.Row, names []string, query string) {
-	matchMySQL(c, columns, keys)
+	if listed := slices.DeleteFunc(slices.Clone(columns), func(k keyColumn) bool { return k.form == asClock }); len(listed) > 0 {
+		matchMySQL(c, listed, keys)
+	} else {
+		c.and("true")
+	}
 	c.WriteString(") AS q JOIN (SELECT 0 AS " + names[0])
 	for i, k := range columns {
 		if k.form != asText {

@@ -153,8 +153,8 @@ func (db *DB) try(ctx context.Context, q Querier, s Statement) error {
 
 func refusesValue(err error) bool {
 	if e, ok := errors.AsType[*pq.Error](err); ok {
-		// Bad data, a domain's CHECK, and what extensions such as ltree and hstore raise.
-		return strings.HasPrefix(string(e.Code), "22") || e.Code == "23514" || e.Code == "42601" || e.Code == "XX000"
+		// Bad data, a domain's CHECK, and what extensions such as ltree raise.
+		return strings.HasPrefix(string(e.Code), "22") || e.Code == "23514" || e.Code == "42601"
 	}
 	e, ok := errors.AsType[*mysql.MySQLError](err)
 	return ok && slices.Contains([]uint16{1267, 1270, 1271, 1366, 3854, 3988}, e.Number) // character sets
@@ -183,7 +183,7 @@ func (db *DB) spellings(ctx context.Context, q Querier, l *Lookup, values *docum
 			var stored string
 			err := each(ctx, q, Statement{query, []any{day.AddDate(0, 0, -1).Format(time.DateOnly), day.AddDate(0, 0, 2).Format(time.DateOnly)}}, func() {
 				_, shown := appendSQLite(nil, traits{form: asDateTime}, stored)
-				if text := string(shown); wanted[text] && !slices.Contains(found[text], stored) {
+				if text := string(shown); wanted[text] && text != stored && !slices.Contains(found[text], stored) {
 					found[text] = append(found[text], stored)
 				}
 			}, &stored)

@@ -71,18 +71,14 @@ func postgresArray(keys []document.Row, position int) string {
 	return string(array)
 }
 
-// mysqlClockCast binds a time. MySQL matches nothing to a bare placeholder in a
-// list of times, and compares text with them as text.
-const mysqlClockCast = "CAST(CONCAT(%s) AS TIME(6))"
-
 // matchMySQL writes one list under the columns' own collations, which an index
 // can serve, and where that is not enough a second one that compares bytes.
 func matchMySQL(c *clause, columns []keyColumn, keys []document.Row) {
 	columns = slices.Clone(columns)
 	var indexed []keyColumn
 	for i, k := range columns {
-		if k.form == asClock {
-			columns[i].cast = mysqlClockCast
+		if k.form == asClock { // MySQL matches nothing to a bare placeholder in a list of times
+			columns[i].cast = "CONCAT(%s)"
 		}
 		if k = columns[i]; k.collation != "" && len(columns) > 1 { // MariaDB converts no text inside a row
 			charset, _, _ := strings.Cut(k.collation, "_")

@@ -21,6 +21,9 @@ type Span struct {
 	After, Through document.Row
 }
 
+// mysqlClockCast binds a time for = or <. MySQL would compare text with it as text.
+const mysqlClockCast = "CAST(CONCAT(%s) AS TIME(6))"
+
 func (d *Dialect) spanColumns(s Span) (columns []keyColumn, labelled bool) {
 	for i := range s.Columns {
 		k := d.keyColumn(Match{Columns: s.Columns}, i)

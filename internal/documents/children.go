@@ -61,10 +61,10 @@ func (l *loader) collect(parent, table *shape, rows *document.Rows) {
 // join reads the rows of s for what collect found, and shares them out.
 func (l *loader) join(ctx context.Context, s *shape, n *node, every bool) error {
 	n.reset(s.names)
-	if err := l.convert(ctx, s, &l.values, every); err != nil {
+	d := l.db.Dialect
+	if err := l.convert(ctx, s, &l.values, every || d == database.SQLite); err != nil {
 		return err
 	}
-	d := l.db.Dialect
 	joined := every || !l.cellsDecide(s)
 	list, keep := s.children(d, joined)
 	var statements []database.Statement
