@@ -19,7 +19,7 @@ var postgresCatalog = catalog{
 			WHERE attrelid = ` + postgresRelation + ` AND attnum > 0 AND NOT attisdropped
 			UNION ALL
 			SELECT attnum, attname, attgenerated, attcollation, typbasetype FROM typed JOIN pg_catalog.pg_type t ON t.oid = type AND typtype = 'd')
-		SELECT attname, CASE nspname WHEN 'pg_catalog' THEN format_type(t.oid, -1) ELSE format('%I.%I', nspname, typname) END, '', attgenerated <> '',
+		SELECT attname, CASE nspname WHEN 'pg_catalog' THEN format_type(t.oid, -1) ELSE format('%I.%I', nspname, typname) END, '', typcategory::text, attgenerated <> '',
 			CASE WHEN nspname <> 'pg_catalog' AND EXISTS (SELECT FROM pg_catalog.pg_operator WHERE oprname = '=' AND oprleft = t.oid AND oprnamespace = n.oid)
 				THEN format('OPERATOR(%I.=)', nspname) ELSE '=' END,
 			typname IN ('int2', 'int4', 'int8', 'bool', 'date', 'timestamp', 'timestamptz', 'uuid', 'bytea')
@@ -51,7 +51,7 @@ var mysqlCatalog = catalog{
 		WHERE TABLE_SCHEMA = COALESCE(NULLIF(?, ''), DATABASE()) AND LOWER(TABLE_NAME) = LOWER(?) ORDER BY 2`,
 	table: `SELECT IF(t.TABLE_TYPE LIKE '%VIEW', 'a view', IF(e.TRANSACTIONS <=> 'YES', 'table', 'without transactions')), COALESCE(t.TABLE_COMMENT, ''), 0, '', FALSE, FALSE
 		FROM information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE WHERE t.TABLE_SCHEMA = ? AND t.TABLE_NAME = ?`,
-	columns: `SELECT COLUMN_NAME, COLUMN_TYPE, COALESCE(COLLATION_NAME, ''), COALESCE(GENERATION_EXPRESSION, '') <> '', '=',
+	columns: `SELECT COLUMN_NAME, COLUMN_TYPE, COALESCE(COLLATION_NAME, ''), '', COALESCE(GENERATION_EXPRESSION, '') <> '', '=',
 			DATA_TYPE IN ('tinyint', 'smallint', 'mediumint', 'int', 'bigint', 'decimal', 'float', 'double', 'date', 'datetime', 'timestamp')
 		FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER BY ORDINAL_POSITION`,
 	indexes: `SELECT INDEX_NAME, INDEX_NAME = 'PRIMARY', COALESCE(COLUMN_NAME, '') FROM information_schema.STATISTICS
@@ -67,7 +67,7 @@ var sqliteCatalog = catalog{
 	find:     `SELECT 'main', name FROM sqlite_schema WHERE lower(?1) IN ('', 'main') AND name = ?2 COLLATE NOCASE AND type IN ('table', 'view')`,
 	table: `SELECT CASE WHEN type = 'view' THEN 'a view' WHEN rootpage = 0 THEN 'a virtual table' ELSE 'table' END, sql, length(sql), '', false, false
 		FROM sqlite_schema WHERE ?1 = 'main' AND name = ?2 AND type IN ('table', 'view')`,
-	columns: `SELECT name, type, '', hidden > 1, '=', false FROM pragma_table_xinfo(?2, ?1) WHERE hidden <> 1 ORDER BY cid`,
+	columns: `SELECT name, type, '', '', hidden > 1, '=', false FROM pragma_table_xinfo(?2, ?1) WHERE hidden <> 1 ORDER BY cid`,
 	indexes: `SELECT id, id = '', name FROM (
 		SELECT '' AS id, name, pk AS part FROM pragma_table_xinfo(?2, ?1) WHERE pk
 		UNION ALL

@@ -118,10 +118,10 @@ func (p *Plan) postgresBody(t *table) string {
 		deletes = append(deletes, from("SELECT "+was))
 	}
 	return "\n#variable_conflict use_column\nBEGIN\n" + indent(
-		"-- After a rename, the statements below would fail the application's write.",
-		"IF "+p.postgresRenamed(t)+" THEN",
-		"  RAISE WARNING 'tablefeed missed a change to %, because a table or a key column is gone or renamed', TG_TABLE_NAME",
-		"    USING HINT = 'Run tablefeed init again, then tablefeed verify --repair.';",
+		"-- After such an ALTER TABLE, the statements below would fail the application's write.",
+		"IF "+p.postgresAltered(t)+" THEN",
+		"  RAISE WARNING 'tablefeed missed a change to %, because a table or a key column is gone, renamed or retyped', TG_TABLE_NAME",
+		"    USING HINT = 'Run uninstall.sql, tablefeed init and tablefeed verify --repair.';",
 		"ELSIF TG_OP = 'INSERT' THEN", indent(inserts...),
 		"ELSIF TG_OP = 'UPDATE' THEN", indent(updates...),
 		"ELSIF TG_OP = 'DELETE' THEN", indent(deletes...),
@@ -162,22 +162,25 @@ func (p *Plan) postgresChanged(n *node) string {
 		side("old_rows", "o"), side("new_rows", "n"), of("o"), of("n"))
 }
 
-// postgresRenamed is the condition that something which t's function names is gone.
-// It is cheaper than an EXCEPTION block, which would start a subtransaction.
-func (p *Plan) postgresRenamed(t *table) string {
+// postgresAltered is the condition that something which t's function names is gone,
+// or has another kind of type. It is cheaper than an EXCEPTION block, which would
+// start a subtransaction.
+func (p *Plan) postgresAltered(t *table) string {
 	terms := []string{"to_regclass(" + postgresLiteral(p.sqlName(p.events)) + ") IS NULL"}
-	need := func(relation string, columns ...string) {
-		for _, c := range columns {
-			term := fmt.Sprintf("NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = %s AND attname = %s)", relation, postgresLiteral(c))
+	need := func(of *table, relation string, columns ...string) {
+		for _, name := range columns {
+			c, _ := of.column(name)
+			term := fmt.Sprintf("NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = %s AND attname = %s\n    AND (SELECT typcategory FROM pg_type WHERE oid = atttypid) = %s)",
+				relation, postgresLiteral(name), postgresLiteral(c.category))
 			if !slices.Contains(terms, term) {
 				terms = append(terms, term)
 			}
 		}
 	}
 	for _, n := range p.nodesOf(t) {
-		need("TG_RELID", n.link()...)
+		need(t, "TG_RELID", n.link()...)
 		for _, step := range p.routeFrom(n, "NEW").joined {
-			need("to_regclass("+postgresLiteral(p.sqlName(step.parent.table))+")", slices.Concat(step.theirs, step.parent.link())...)
+			need(step.parent.table, "to_regclass("+postgresLiteral(p.sqlName(step.parent.table))+")", slices.Concat(step.theirs, step.parent.link())...)
 		}
 	}
 	return strings.Join(terms, "\n  OR ")
@@ -238,6 +241,6 @@ func (p *Plan) postgresLimits() []string {
 		limits = append(limits, "A change to a look-up row or a grandchild misses a document that another transaction links to it at the same moment.")
 	}
 	return append(limits,
-		"Columns can be added, dropped and renamed. After a table or a key column is renamed, writes succeed with a warning but may go unseen: run init again. Before giving a key another kind of type, run uninstall.sql.",
+		"Columns can be added, dropped and renamed. After a table or a key column is renamed, or a key gets another kind of type, writes succeed with a warning but may go unseen: run uninstall.sql, and init again.",
 		"The triggers draw event numbers from a sequence, so lastval() after a write no longer gives the application's own id; use RETURNING or currval().")
 }

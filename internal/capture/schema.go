@@ -31,6 +31,7 @@ type table struct {
 type column struct {
 	name, dataType string
 	collation      string
+	category       string // PostgreSQL: the kind of type, as a letter
 	generated      bool
 	equals         string // the operator
 	sortable       bool   // values that ORDER BY takes for equal are the same
@@ -151,7 +152,7 @@ func (p *Plan) read(ctx context.Context, schema, name string) (*table, error) {
 	}
 	var c column
 	if err := p.scan(ctx, queries.columns, args, func() { t.columns = append(t.columns, c) },
-		&c.name, &c.dataType, &c.collation, &c.generated, &c.equals, &c.sortable); err != nil {
+		&c.name, &c.dataType, &c.collation, &c.category, &c.generated, &c.equals, &c.sortable); err != nil {
 		return nil, err
 	}
 	if t.kind != "table" && t.kind != "partitioned" {

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-var bulkRows = flag.Int("rows", 100_000, "the size of a bulk write in BenchmarkTriggers, up to 100,000")
+var bulkRows = flag.Int("rows", 100_000, "the size of a bulk write in BenchmarkTriggers")
 
 // BenchmarkTriggers times the application's writes, each one statement and one
 // commit, without and with triggers on products and a child table.
@@ -44,7 +44,7 @@ func benchmarkWrite(b *testing.B, r *rig, write string, rows int, triggers bool)
 		return fmt.Sprintf("INSERT INTO products SELECT n + %d, %s FROM numbers WHERE n <= %d", first-1, values, count)
 	}
 	stock := max(rows, 1000)
-	r.exec(fmt.Sprintf("INSERT INTO numbers SELECT n FROM %s WHERE n <= %d", count, stock), fill(1, stock))
+	r.exec("INSERT INTO numbers "+numbers(stock), fill(1, stock))
 	if write == "update-child" {
 		r.exec("INSERT INTO tags SELECT id, 'iron', 1 FROM products")
 	}

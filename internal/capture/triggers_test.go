@@ -132,21 +132,30 @@ func TestPartitionsAndInheritance(t *testing.T) {
 	}
 }
 
-// count is a query of n, from 1 to 100,000.
-const count = `(WITH d (n) AS (SELECT 0 UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4 UNION ALL SELECT 5 UNION ALL SELECT 6 UNION ALL SELECT 7 UNION ALL SELECT 8 UNION ALL SELECT 9)
-	SELECT 1 + a.n + 10 * b.n + 100 * c.n + 1000 * e.n + 10000 * f.n AS n FROM d a, d b, d c, d e, d f) AS numbers`
+// numbers is a query of n, from 1 to count.
+func numbers(count int) string {
+	sum, from := "1", []string{}
+	for place := 1; place < count; place *= 10 {
+		sum, from = fmt.Sprintf("%s + %d * d%[2]d.n", sum, place), append(from, fmt.Sprint("d AS d", place))
+	}
+	return fmt.Sprintf("SELECT n FROM (WITH RECURSIVE d (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 9) SELECT %s AS n FROM %s) AS numbers WHERE n <= %d", sum, list(from), count)
+}
 
 func TestTriggersDoNotHarmTheApplication(t *testing.T) {
 	eachRig(t, func(t *testing.T, r *rig) {
 		r.shop()
-		r.exec("CREATE TABLE big (id int PRIMARY KEY, n int)", "INSERT INTO big SELECT n, 0 FROM "+count)
+		size := 100_000
+		if r.Server == "sqlite" {
+			size = 1000 // it runs in this process, where the race detector makes it crawl
+		}
+		r.exec("CREATE TABLE big (id int PRIMARY KEY, n int DEFAULT 0)", "INSERT INTO big (id) "+numbers(size))
 		r.install("big")
 		if r.Server == "postgres" {
 			r.DB.SetMaxOpenConns(1) // the plan that is kept for one row must also do for all
 		}
 		r.want("UPDATE big SET n = 1 WHERE id = 1", "1")
 		r.exec("UPDATE big SET n = 1")
-		if got := r.rows("SELECT COUNT(*) FROM big_events"); got[0] != "99999" {
+		if got := r.rows("SELECT COUNT(*) FROM big_events"); got[0] != fmt.Sprint(size-1) {
 			t.Errorf("%s events, want one for each row that changed", got[0])
 		}
 
@@ -210,6 +219,14 @@ func TestAlterTable(t *testing.T) {
 		r.want("INSERT INTO things (id) VALUES (5000000000)", "5000000000")
 		r.install("things")
 		r.want("UPDATE things SET z = z")
+		if r.Server != "sqlite" {
+			if r.mysql() {
+				r.exec("ALTER TABLE things MODIFY id varchar(20)")
+			} else {
+				r.exec("ALTER TABLE things ALTER id TYPE text")
+			}
+			r.exec("INSERT INTO things (id) VALUES ('abc')", "UPDATE things SET z = 9", "DELETE FROM things")
+		}
 
 		r.install("products", shopChildren...)
 		r.want("UPDATE stock SET amount = 1", "1")
@@ -218,4 +235,16 @@ func TestAlterTable(t *testing.T) {
 		r.drain()
 		r.want("UPDATE kinds SET product_id = 3 WHERE id = 10", "1", "3")
 	})
+}
+
+func TestPostgresKeysOfUsersTypes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "postgres")
+	r.exec("CREATE EXTENSION citext", "CREATE TYPE size AS ENUM ('s', 'm')", "CREATE DOMAIN code AS char(3) NOT NULL",
+		"CREATE TABLE brands (name citext PRIMARY KEY, rank int)",
+		"CREATE TABLE shirts (size size, code code, brand citext REFERENCES brands, PRIMARY KEY (size, code))", "CREATE INDEX ON shirts (brand) WHERE brand IS NOT NULL",
+		"INSERT INTO brands VALUES ('Acme', 1)")
+	r.install("shirts", "brands")
+	r.want("INSERT INTO shirts VALUES ('m', 'ab', 'ACME')", "m/ab ")
+	r.want("UPDATE brands SET rank = 2", "m/ab ")
 }

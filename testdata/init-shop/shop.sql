@@ -1,0 +1,13 @@
+CREATE TABLE brands (id int PRIMARY KEY, name varchar(50));
+CREATE TABLE products (id int PRIMARY KEY, name varchar(50), brand_id int, FOREIGN KEY (brand_id) REFERENCES brands (id));
+CREATE INDEX products_brand ON products (brand_id);
+CREATE TABLE tags (product_id int, tag varchar(50), FOREIGN KEY (product_id) REFERENCES products (id));
+CREATE INDEX tags_product ON tags (product_id);
+CREATE TABLE labels (id int PRIMARY KEY, name varchar(50));
+CREATE TABLE product_labels (product_id int, label_id int, PRIMARY KEY (product_id, label_id), FOREIGN KEY (product_id) REFERENCES products (id), FOREIGN KEY (label_id) REFERENCES labels (id));
+CREATE INDEX product_labels_label ON product_labels (label_id);
+INSERT INTO brands VALUES (1, 'Acme');
+INSERT INTO products VALUES (1, 'pan', 1), (2, 'pot', NULL), (3, 'lid', NULL);
+INSERT INTO tags VALUES (1, 'iron'), (1, 'heavy');
+INSERT INTO labels VALUES (7, 'sale');
+INSERT INTO product_labels VALUES (2, 7);
