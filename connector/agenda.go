@@ -24,6 +24,9 @@ type job struct {
 	// progressed is when a step last got something done, even if it then failed.
 	progressed time.Time
 
+	// resume is when a job that is not done goes on; zero means at once.
+	resume time.Time
+
 	due    time.Time
 	outage *outage
 	ended  bool
@@ -91,7 +94,7 @@ func (a *agenda) step(stop, work context.Context, j *job) {
 	if j.outage.reported || j.outage.active() {
 		j.outage = newOutage()
 	}
-	if done {
+	if j.due = j.resume; done {
 		j.due, j.ended = j.earliest(schedule.Schedule.Next, began), a.once
 	}
 }

@@ -94,9 +94,7 @@ func inspect(ctx context.Context, tasks []*task) (found inspection) {
 		if unusable[t.db.Target] {
 			continue
 		}
-		var err error
-		t.facts, err = t.table.Check(ctx)
-		for _, err := range flatten(err) {
+		for _, err := range flatten(t.check(ctx)) {
 			if unusable[t.db.Target] = ofConnection(err); IsUsage(err) {
 				found.problems = append(found.problems, err)
 			} else {

@@ -36,7 +36,7 @@ func clashes(tasks []*task, clash func(a, b *task) error) (problems []error) {
 
 func shareKeys(a, b *task) bool {
 	adds := func(t *task) bool { return t.kind() == document.Add && t.referenceShape() == "{}" }
-	return a.sink == b.sink && a.sink.index && adds(a) && adds(b)
+	return a.sink == b.sink && a.sink.read != nil && adds(a) && adds(b)
 }
 
 // bareKeyClashes finds add tasks whose documents would overwrite each other.
@@ -52,8 +52,8 @@ func (c *Connector) bareKeyClashes() []error {
 // usesBareKeys reports whether the reference is just the task's key. One that a
 // template takes from another column, such as a URL, is the user's own choice.
 func (t *task) usesBareKeys() bool {
-	source := t.table.Task.Template
-	return source == nil || !source.HasReference() || slices.Equal(t.table.Task.ReferenceColumns(), t.PrimaryKeys)
+	source := t.renderer.Template
+	return source == nil || !source.HasReference() || t.isSync() || slices.Equal(t.renderer.ReferenceColumns(), t.PrimaryKeys)
 }
 
 // sharedRowClashes finds inspected tasks that would delete each other's events.

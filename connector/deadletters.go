@@ -122,19 +122,20 @@ func (c *Connector) RetryDeadLetters(ctx context.Context, selection Selection) (
 func (w *writer) retryOrWait(ctx context.Context) error {
 	j := w.newRetryJob()
 	retry, waitingFor := j.step, int64(0)
-	w.standingBy = true // the usual case here, and not worth a log line
+	w.quiet = true
 	j.step = func(ctx context.Context) (bool, error) {
 		done, err := retry(ctx)
 		if !errors.Is(err, errStandby) {
 			return done, err
 		}
-		for letter, err := range w.connector.stateStore.Letters(ctx, w.requested()) {
-			if letter.ID != waitingFor {
-				waitingFor, j.progressed = letter.ID, time.Now()
-			}
-			return false, errors.Join(err, fmt.Errorf("%w, and has not got to the retry", errStandby))
+		first, err := firstRequested(ctx, w.connector.stateStore, w.group.tasks)
+		if first == nil {
+			return err == nil, err
 		}
-		return true, nil
+		if first.ID != waitingFor {
+			waitingFor, j.progressed = first.ID, time.Now()
+		}
+		return false, fmt.Errorf("%w, and has not got to the retry", errStandby)
 	}
 	w.follow(ctx, []*job{j})
 	return j.err

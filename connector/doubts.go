@@ -19,6 +19,7 @@ func (d *doubts) observe(g *group, events []fetchtask.Event) (doubtful []string)
 		case event.Fault != "":
 		case !event.Task.OnlyRemoves():
 			d.written.add(event.Reference)
+		case findTask(g.tasks, event.Task.Name).isSync():
 		case d.written.mayHave(event.Reference):
 			doubtful = append(doubtful, event.Reference)
 		}

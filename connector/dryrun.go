@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -14,7 +15,8 @@ type DryRunOptions struct {
 	Task string
 	// Limit is the most events of each task; zero means all.
 	Limit int
-	// Reference, if set, selects the events of one document, however many.
+	// Reference, if set, selects the events of one document, however many. A sync
+	// task shows that document whether or not it has an event.
 	Reference string
 }
 
@@ -57,6 +59,12 @@ type rehearsal struct {
 }
 
 func (r *rehearsal) run(ctx context.Context, t *task, limit int) error {
+	loop := fetchtask.Loop{Sink: r, DeadLetters: r}
+	if t.isSync() && r.reference != "" {
+		keys := t.keysMeant(r.reference)
+		r.reference = ""
+		return loop.Run(ctx, t.reader.Keys(t.keyRows(keys...)))
+	}
 	preview, err := t.table.Preview(ctx, limit)
 	if err != nil {
 		return err
@@ -64,8 +72,20 @@ func (r *rehearsal) run(ctx context.Context, t *task, limit int) error {
 	defer preview.Close()
 	preview.Selects = func(event fetchtask.Event) bool { return r.selects(event.Reference) }
 	preview.OnDelete = r.delete
-	loop := fetchtask.Loop{Sink: r, DeadLetters: r}
-	return loop.Run(ctx, preview)
+	return loop.Run(ctx, t.complete(preview))
+}
+
+// keysMeant reads what a user typed as a reference, or else as a bare key.
+func (t *task) keysMeant(text string) [][]string {
+	for _, reference := range []string{text, t.prefix + text + t.suffix} {
+		if keys, _ := t.table.Task.Keys(reference); len(keys) > 0 {
+			return keys
+		}
+	}
+	if key := strings.SplitN(text, "/", len(t.ReferenceColumns)); len(key) == len(t.ReferenceColumns) {
+		return [][]string{key}
+	}
+	return nil
 }
 
 func (r *rehearsal) delete(statement database.Statement) {

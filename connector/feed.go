@@ -126,10 +126,12 @@ func (f *feed) pass(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	gauge := startGauge(ctx, w.options.Meter, f.unit.name(), slices.Concat(slices.Concat(f.before...), f.unit), f.run.totals)
+	tasks := slices.Concat(slices.Concat(f.before...), f.unit)
+	source, closeSource := completeAll(ctx, pass, tasks)
+	gauge := startGauge(ctx, w.options.Meter, f.unit.name(), tasks, f.run.totals)
 	var totals Totals
 	var latest time.Time
-	result, err := pass.Close(w.drain(ctx, &f.job, pass, fetchtask.Loop{
+	err = w.drain(ctx, &f.job, source, fetchtask.Loop{
 		DeadLetters: w.ledger,
 		OnDone: func(events []fetchtask.Event) {
 			count := f.observe(events)
@@ -137,7 +139,9 @@ func (f *feed) pass(ctx context.Context) (done bool, err error) {
 			gauge.add(count)
 			latest = time.Now()
 		},
-	}))
+	})
+	closeSource()
+	result, err := pass.Close(err)
 	gauge.stop()
 	if !result.Drained {
 		runtime.GC() // or the next pass's buffers would come on top of this one's

@@ -97,7 +97,7 @@ func (g *group) formUnits() {
 // checkOrder refuses a task that could not be placed among merged ones of several kinds.
 func (g *group) checkOrder() error {
 	merged := slices.IndexFunc(g.units, func(u unit) bool { return u.kind() != u[len(u)-1].kind() })
-	apart := slices.IndexFunc(g.tasks, func(t *task) bool { return t.OrderColumn == "" })
+	apart := slices.IndexFunc(g.tasks, func(t *task) bool { return t.OrderColumn == "" && !t.isSync() })
 	if merged < 0 || apart < 0 {
 		return nil
 	}

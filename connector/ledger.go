@@ -28,7 +28,7 @@ var retriable = []state.Status{state.Unresolved, state.Requested}
 // templates give them. From here on, any change to those supersedes them.
 func openLedger(ctx context.Context, store *state.Store, g *group, proveLock func(context.Context) error) (*ledger, error) {
 	l := &ledger{store: store, destination: g.tasks[0].sink.identity, proveLock: proveLock}
-	moved := make(map[int64]string)
+	moved, removers := make(map[int64]string), make(map[*task]*fetchtask.Task)
 	for letter, err := range store.Letters(ctx, state.Filter{Statuses: retriable}) {
 		if err == nil && len(moved) == refileBatch {
 			err = store.Rename(ctx, l.destination, moved)
@@ -38,7 +38,10 @@ func openLedger(ctx context.Context, store *state.Store, g *group, proveLock fun
 			return nil, fmt.Errorf("reading the dead letters: %w", err)
 		}
 		if t := findTask(g.tasks, letter.Task); t != nil {
-			reference := referenceNow(letter, t.table.Task)
+			if removers[t] == nil { // renders the reference alone
+				removers[t] = &fetchtask.Task{Op: document.Remove, Template: t.renderer.Template, Options: t.renderer.Options}
+			}
+			reference := referenceNow(letter, removers[t])
 			if letter.Destination != l.destination || letter.Reference != reference {
 				moved[letter.ID] = reference
 			}
@@ -50,11 +53,11 @@ func openLedger(ctx context.Context, store *state.Store, g *group, proveLock fun
 	return l, store.Rename(ctx, l.destination, moved)
 }
 
-func referenceNow(letter state.Letter, renderer *fetchtask.Task) string {
-	if renderer.Bind(letter.Row.Columns) != nil {
+func referenceNow(letter state.Letter, remover *fetchtask.Task) string {
+	if remover.Bind(letter.Row.Columns) != nil {
 		return letter.Reference
 	}
-	change, _, _ := renderer.Render(nil, letter.Row.Row(0))
+	change, _, _ := remover.Render(nil, letter.Row.Row(0))
 	return cmp.Or(change.Reference, letter.Reference)
 }
 

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/schedule"
 	"github.com/tablefeed/tablefeed/internal/state"
@@ -18,44 +19,64 @@ const (
 )
 
 // newRetryJob delivers the dead letters that `dead-letters retry` has requested,
-// from this process or another.
+// from this process or another. Each step takes one task's.
 func (w *writer) newRetryJob() *job {
 	j := &job{log: w.log, schedules: []schedule.Schedule{schedule.Every(time.Second)}, background: true}
 	j.step = func(ctx context.Context) (bool, error) {
 		if err := w.lead(ctx); err != nil {
 			return false, err
 		}
-		source := &retrySource{store: w.store, group: w.group, renderers: make(map[*task]renderer)}
-		var stop func()
-		source.next, stop = iter.Pull2(w.store.Letters(ctx, w.requested()))
-		defer stop()
-		err := w.drain(ctx, j, source, fetchtask.Loop{DeadLetters: source})
-		if source.totals != (Totals{}) {
-			j.progressed = time.Now()
-			w.log.Info("retried dead letters", "delivered", source.totals.Delivered, "refused", source.totals.SetAside)
+		first, err := firstRequested(ctx, w.store, w.group.tasks)
+		if first == nil {
+			return err == nil, err
 		}
-		return err == nil, err
+		return false, w.retry(ctx, j, findTask(w.group.tasks, first.Task))
 	}
 	return j
 }
 
-func (w *writer) requested() state.Filter {
-	return state.Filter{Tasks: taskNames(w.group.tasks), Statuses: []state.Status{state.Requested}}
+func requested(tasks ...*task) state.Filter {
+	return state.Filter{Tasks: taskNames(tasks), Statuses: []state.Status{state.Requested}}
 }
 
-// A retrySource is a fetchtask.Source of requested dead letters.
+func firstRequested(ctx context.Context, store *state.Store, tasks []*task) (*state.Letter, error) {
+	for letter, err := range store.Letters(ctx, requested(tasks...)) {
+		if err != nil {
+			return nil, err
+		}
+		return &letter, nil
+	}
+	return nil, nil
+}
+
+func (w *writer) retry(ctx context.Context, j *job, t *task) (err error) {
+	r := &retrySource{store: w.store, faults: make(map[string]string)}
+	var source fetchtask.Source = r
+	switch r.task, r.broken = t.fresh(ctx); {
+	case r.broken == nil:
+		source = r.task.complete(r)
+	case !IsUsage(r.broken):
+		return r.broken
+	}
+	var stop func()
+	r.next, stop = iter.Pull2(w.store.Letters(ctx, requested(t)))
+	defer stop()
+	err = w.drain(ctx, j, source, fetchtask.Loop{DeadLetters: r})
+	if r.totals != (Totals{}) {
+		j.progressed = time.Now()
+		w.log.Info("retried dead letters", "task", t.Name, "delivered", r.totals.Delivered, "refused", r.totals.SetAside)
+	}
+	return err
+}
+
+// A retrySource is a fetchtask.Source of one task's requested dead letters.
 type retrySource struct {
-	store     *state.Store
-	group     *group
-	next      func() (state.Letter, error, bool)
-	renderers map[*task]renderer
-	totals    Totals
-}
-
-// A renderer is a task with its template as it is on disk now.
-type renderer struct {
-	*fetchtask.Task
-	err error
+	store  *state.Store
+	task   *task // with the templates that are on disk now
+	broken error // why there is no such task
+	next   func() (state.Letter, error, bool)
+	faults map[string]string // of a sync task's documents in the batch, by reference
+	totals Totals
 }
 
 func (s *retrySource) Read(context.Context) (fetchtask.Batch, error) {
@@ -72,55 +93,80 @@ func (s *retrySource) Read(context.Context) (fetchtask.Batch, error) {
 			break
 		}
 		size += letter.Row.Size()
-		task, err := s.rendererFor(letter)
-		if err != nil {
+		if err := b.add(letter); err != nil {
 			letter.Reason = err.Error()
 			b.refused = append(b.refused, letter)
-			continue
 		}
-		b.letters, b.events = append(b.letters, letter), append(b.events, fetchtask.Event{Task: task, Row: letter.Row.Row(0)})
 	}
 	return b, nil
 }
 
-// rendererFor fails if the template is broken, or needs a column that the row lacks.
-func (s *retrySource) rendererFor(letter state.Letter) (*fetchtask.Task, error) {
-	owner := findTask(s.group.tasks, letter.Task)
-	r, loaded := s.renderers[owner]
-	if !loaded {
-		r.Task, r.err = owner.newRenderer()
-		s.renderers[owner] = r
+// Record stores nothing: the letters are there, and Settle brings them up to date.
+func (s *retrySource) Record(_ context.Context, events []fetchtask.Event) error {
+	for _, event := range events {
+		if event.Fault != "" && s.task.isSync() {
+			s.faults[event.Reference] = event.Fault
+		}
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	return r.Task, r.Bind(letter.Row.Columns)
+	return nil
 }
-
-// Record has nothing to add: the letters are stored, and Settle brings them up to date.
-func (s *retrySource) Record(context.Context, []fetchtask.Event) error { return nil }
 
 type retryBatch struct {
 	source  *retrySource
 	letters []state.Letter // one for each event
 	events  []fetchtask.Event
+	rows    document.Rows
 	refused []state.Letter
+}
+
+// add fails if the task is broken, or needs a column that the letter's row lacks.
+func (b *retryBatch) add(letter state.Letter) error {
+	t, row := b.source.task, letter.Row.Row(0)
+	if b.source.broken != nil {
+		return b.source.broken
+	}
+	needed := t.facts.Columns
+	if t.isSync() { // only the key counts, as the document is read afresh
+		needed = t.ReferenceColumns
+	}
+	if t.reader == nil {
+		if err := t.renderer.Bind(letter.Row.Columns); err != nil {
+			return err
+		}
+	} else {
+		// The batch's rows share one table, so that they are completed by one query.
+		if err := t.renderer.Require("SQL", letter.Row.Columns, needed...); err != nil {
+			return err
+		}
+		b.rows.Columns = needed
+		for _, column := range needed {
+			b.rows.Append(row.Value(letter.Row.Column(column)))
+		}
+		row = b.rows.Row(len(b.events))
+	}
+	b.letters, b.events = append(b.letters, letter), append(b.events, fetchtask.Event{Task: t.table.Task, Row: row})
+	return nil
 }
 
 func (b *retryBatch) Events() []fetchtask.Event { return b.events }
 
 func (b *retryBatch) Settle(ctx context.Context) error {
+	s := b.source
+	defer clear(s.faults)
 	var delivered []state.Letter
 	for i, letter := range b.letters {
-		if letter.Reason = b.events[i].Fault; letter.Reason == "" {
+		if letter.Reason = b.events[i].Fault; s.task.isSync() {
+			letter.Reason = s.faults[letter.Reference]
+		}
+		if letter.Reason == "" {
 			delivered = append(delivered, letter)
 		} else {
 			b.refused = append(b.refused, letter)
 		}
 	}
-	if err := b.source.store.Retried(ctx, delivered, b.refused); err != nil {
+	if err := s.store.Retried(ctx, delivered, b.refused); err != nil {
 		return err
 	}
-	b.source.totals.add(Totals{int64(len(delivered)), int64(len(b.refused))})
+	s.totals.add(Totals{int64(len(delivered)), int64(len(b.refused))})
 	return nil
 }

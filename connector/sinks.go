@@ -16,9 +16,9 @@ import (
 
 // sinkTypes is the one table of sinks, by the value of Type.
 var sinkTypes = map[string]sinkType{
-	"embedded":      sinkOf(embedded.Open, embedded.Check),
-	"opensearch":    sinkOf(opensearch.Open, opensearch.Check),
-	"elasticsearch": sinkOf(opensearch.Open, opensearch.Check),
+	"embedded":      indexOf(sinkOf(embedded.Open, embedded.Check), embedded.OpenReader),
+	"opensearch":    indexOf(sinkOf(opensearch.Open, opensearch.Check), opensearch.OpenReader),
+	"elasticsearch": indexOf(sinkOf(opensearch.Open, opensearch.Check), opensearch.OpenReader),
 	"file":          sinkOf(file.Open, file.Check),
 }
 
@@ -37,16 +37,25 @@ func sinkOf[C interface{ Identity() string }, S openSink](open func(C) (S, error
 		newSettings: func() any { return new(C) },
 		newDestination: func(decoded any) *destination {
 			settings := *decoded.(*C)
-			_, index := any(*new(S)).(fetchtask.Index)
 			return &destination{
 				identity: settings.Identity(),
 				settings: settings,
-				index:    index,
 				connect:  func() (openSink, error) { return open(settings) },
 				probe:    func(ctx context.Context) error { return check(ctx, settings) },
 			}
 		},
 	}
+}
+
+// indexOf adds to a type of sink that it can be read back.
+func indexOf[C any, R fetchtask.Reader](t sinkType, open func(C, string) (R, error)) sinkType {
+	newSink := t.newDestination
+	t.newDestination = func(decoded any) *destination {
+		d := newSink(decoded)
+		d.read = func(generation string) (fetchtask.Reader, error) { return open(*decoded.(*C), generation) }
+		return d
+	}
+	return t
 }
 
 func sinkSettings() map[string]func() any {
@@ -62,9 +71,10 @@ type destination struct {
 	identity string
 	label    string // where it is configured, for messages
 	settings any
-	index    bool
 	connect  func() (openSink, error)
 	probe    func(context.Context) error
+	// read opens the index, or a generation of it. It is nil for a sink that is no index.
+	read func(generation string) (fetchtask.Reader, error)
 
 	mu     sync.Mutex
 	opened openSink

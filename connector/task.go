@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/database"
+	"github.com/tablefeed/tablefeed/internal/documents"
 	"github.com/tablefeed/tablefeed/internal/eventtable"
 	"github.com/tablefeed/tablefeed/template"
 )
@@ -22,84 +24,176 @@ const maxTemplateFile = 4 << 20
 // A task is a fetch task with everything that its settings name.
 type task struct {
 	config.Task
-	db    *database.DB
-	table *eventtable.Table
-	sink  *destination
-	facts eventtable.Facts // known once the task has been inspected
+	db       *database.DB
+	sink     *destination
+	renderer *fetchtask.Task
+	table    *eventtable.Table
+	reader   *documents.Reader // nil without DocumentSQL and SubTables
+
+	// Known once the task has been checked.
+	facts          eventtable.Facts
+	prefix, suffix string // of every reference
 }
 
-var eventTableTypes = map[string]document.Op{"add": document.Add, "update": document.Update, "remove": document.Remove}
+var eventTableTypes = map[string]document.Op{"add": document.Add, "sync": document.Add, "update": document.Update, "remove": document.Remove}
 
 // newTask returns nil if the task cannot run, even where the problem has been
 // reported for another section and the error is therefore nil.
 func (c *Connector) newTask(settings config.Task) (*task, error) {
 	t := &task{Task: settings, sink: c.destination(settings.Sink)}
-	renderer, templateErr := t.newRenderer()
-	tableErr := c.openTable(t, renderer)
-	if err := errors.Join(templateErr, tableErr); err != nil || t.Broken || t.sink == nil {
+	var connectErr error
+	if t.ConnectionString != "" {
+		t.db, connectErr = c.connectTask(t)
+	}
+	if err := errors.Join(connectErr, t.build()); err != nil || t.Broken || t.sink == nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-func (c *Connector) openTable(t *task, renderer *fetchtask.Task) error {
-	if t.ConnectionString == "" || t.SQL == "" || t.DeleteEventSql == "" {
-		return nil // the configuration reports what is missing
-	}
+func (c *Connector) connectTask(t *task) (db *database.DB, err error) {
 	target, err := database.Parse(string(t.ConnectionString), filepath.Dir(c.config.Path))
 	if err == nil {
-		t.db, err = c.connect(target, database.Options{Timeout: t.Timeout})
+		db, err = c.connect(target, database.Options{Timeout: t.Timeout})
 	}
 	if err != nil {
-		return t.wrong("ConnectionString", err)
+		return nil, t.wrong("ConnectionString", err)
 	}
-	t.table, err = eventtable.New(t.db, renderer, eventtable.Settings{
-		SQL: t.SQL, DeleteEventSql: t.DeleteEventSql, PrimaryKeys: t.PrimaryKeys, OrderColumn: t.OrderColumn,
-		BatchSize: t.BatchSize, BatchBytes: int(t.BatchBytes),
-	})
-	return err
+	return db, nil
 }
 
-// newRenderer reads the template as it is on disk now. Even with an error it
-// returns the rest, so that the task's other settings can be checked.
-func (t *task) newRenderer() (*fetchtask.Task, error) {
-	renderer := &fetchtask.Task{
+// fresh returns a checked copy of the task for another goroutine, with the
+// templates as they are on disk now.
+func (t *task) fresh(ctx context.Context) (*task, error) {
+	other := &task{Task: t.Task, db: t.db, sink: t.sink}
+	if err := other.build(); err != nil {
+		return nil, err
+	}
+	return other, other.check(ctx)
+}
+
+// build reads the templates and the statements, and reports all that is wrong with them.
+func (t *task) build() error {
+	templateErr := t.buildRenderer()
+	subTables, fragmentErr := readSubTables(t.SubTables)
+	if t.db == nil || t.SQL == "" || t.DeleteEventSql == "" || t.isSync() && (t.DocumentSQL == "" || t.ReferenceColumns == nil) {
+		return errors.Join(templateErr, fragmentErr) // the configuration reports what is missing
+	}
+	events, settings := t.renderer, eventtable.Settings{
+		SQL: t.SQL, DeleteEventSql: t.DeleteEventSql, PrimaryKeys: t.PrimaryKeys, OrderColumn: t.OrderColumn,
+		BatchSize: t.BatchSize, BatchBytes: int(t.BatchBytes),
+	}
+	var readerErr, tableErr error
+	if t.isSync() || len(subTables) > 0 {
+		t.reader, readerErr = documents.New(t.db, t.renderer, documents.Settings{
+			DocumentSQL: t.DocumentSQL, ReferenceColumns: t.ReferenceColumns, SubTables: subTables,
+			BatchSize: t.BatchSize, BatchBytes: int(t.BatchBytes),
+		})
+	}
+	if t.reader != nil {
+		if settings.Fingerprints = t.reader.Fingerprints; t.isSync() {
+			events = t.reader.Remover()
+		}
+	}
+	t.table, tableErr = eventtable.New(t.db, events, settings)
+	return errors.Join(templateErr, fragmentErr, readerErr, tableErr)
+}
+
+func (t *task) buildRenderer() (err error) {
+	t.renderer = &fetchtask.Task{
 		Name: t.Name, Op: eventTableTypes[t.EventTableType], OperationColumn: t.OperationColumn,
 		Options: template.Options{
 			ReferenceColumns: t.ReferenceColumns, ReferencePrefix: t.ReferencePrefix, MaxDocumentSize: int(t.MaxDocumentSize),
 		},
 	}
-	var err error
-	if t.Template != "" {
-		renderer.Template, err = t.readTemplate()
-	}
+	t.renderer.Template, err = readTemplate(t.Name, t.Template, template.Parse)
 	// Beside a template's own reference, the key may be an event's and name no document.
-	if len(t.ReferenceColumns) == 0 && (renderer.Template == nil || !renderer.Template.HasReference()) {
-		renderer.Options.ReferenceColumns = t.PrimaryKeys
+	if source := t.renderer.Template; len(t.ReferenceColumns) == 0 && (source == nil || !source.HasReference()) {
+		t.renderer.Options.ReferenceColumns = t.PrimaryKeys
 	}
-	return renderer, err
+	return err
 }
 
-func (t *task) readTemplate() (parsed *template.Template, err error) {
-	source, err := config.ReadText(t.Template, maxTemplateFile)
+func readSubTables(settings []config.SubTable) (list []documents.SubTable, problems error) {
+	for _, s := range settings {
+		fragment, fragmentErr := readTemplate(s.Name, s.Template, template.ParseFragment)
+		nested, nestedErr := readSubTables(s.SubTables)
+		sub := documents.SubTable{Name: s.Name, SQL: s.SQL, Template: fragment, SubTables: nested}
+		for _, join := range s.JoinOn {
+			sub.JoinOn = append(sub.JoinOn, documents.Join{Child: join.Child, Parent: join.Parent})
+		}
+		list, problems = append(list, sub), errors.Join(problems, fragmentErr, nestedErr)
+	}
+	return list, problems
+}
+
+// readTemplate returns nil for no path.
+func readTemplate[T any](section string, path config.Path, parse func(name, source string) (*T, error)) (parsed *T, err error) {
+	if path == "" {
+		return nil, nil
+	}
+	source, err := config.ReadText(path, maxTemplateFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w; paths start from the folder of the configuration file", err)
 	}
 	if err == nil {
-		parsed, err = template.Parse(filepath.Base(string(t.Template)), source)
+		parsed, err = parse(filepath.Base(string(path)), source)
 	}
 	if err != nil {
-		return nil, t.wrong("Template", err)
+		return nil, &fetchtask.TaskError{Task: section, Setting: "Template", Err: err}
 	}
 	return parsed, nil
 }
 
-// kind places the task in its group's order. One with OperationColumn counts as add.
-func (t *task) kind() document.Op { return t.table.Task.Op }
+// check tests the task against its database, and notes the facts.
+func (t *task) check(ctx context.Context) (err error) {
+	if t.facts, err = t.table.Check(ctx); t.facts.Columns == nil {
+		return err
+	}
+	var bindErr error
+	if t.reader != nil {
+		var warnings []error
+		warnings, bindErr = t.reader.Check(ctx, t.facts.Columns)
+		t.facts.Warnings = append(t.facts.Warnings, warnings...)
+	}
+	if bindErr == nil {
+		bindErr = t.table.Task.Bind(t.facts.Columns)
+	}
+	if bindErr == nil {
+		t.prefix, t.suffix = t.table.Task.Affixes()
+	}
+	return errors.Join(bindErr, err)
+}
+
+// complete adds to the task's events what DocumentSQL and the sub-tables give.
+func (t *task) complete(events fetchtask.Source) fetchtask.Source {
+	if t.reader == nil {
+		return events
+	}
+	return t.reader.Complete(events)
+}
+
+// completeAll completes the events of several tasks, a batch ahead of the loop.
+func completeAll(ctx context.Context, events fetchtask.Source, tasks []*task) (source fetchtask.Source, closeSource func()) {
+	source = events
+	for _, t := range tasks {
+		source = t.complete(source)
+	}
+	if source == events {
+		return source, func() {}
+	}
+	ahead := documents.ReadAhead(ctx, source)
+	return ahead, ahead.Close
+}
+
+func (t *task) isSync() bool { return t.EventTableType == "sync" }
+
+// kind places the task in its group's order. Sync and OperationColumn count as add.
+func (t *task) kind() document.Op { return t.renderer.Op }
 
 // referenceShape is the task's references with each value as "{}".
 func (t *task) referenceShape() string {
-	if source := t.table.Task.Template; source != nil && source.HasReference() {
+	if source := t.renderer.Template; source != nil && source.HasReference() {
 		return t.ReferencePrefix + source.ReferenceShape()
 	}
 	return t.ReferencePrefix + "{}"

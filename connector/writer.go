@@ -41,7 +41,11 @@ type writer struct {
 	sink   fetchtask.Sink
 	store  *state.Store
 	ledger *ledger
+	// Set while a reindex is building a generation of the sink.
+	generation string
+	shadow     fetchtask.Index
 
+	quiet      bool // standing by is usual for a command, and not worth a log line
 	standingBy bool
 	doubts     doubts
 	progress   progressLog
@@ -66,16 +70,19 @@ func newWriter(c *Connector, g *group, selected []*task, options RunOptions) *wr
 
 // run works until stop is done or nothing is left to do, and then sets w.err.
 func (w *writer) run(stop context.Context) {
-	jobs := []*job{w.newRetryJob()}
-	for _, f := range w.feeds {
-		jobs = append(jobs, &f.job)
-	}
-	w.follow(stop, jobs)
+	w.follow(stop, slices.Concat([]*job{w.newRetryJob()}, w.feedJobs(), []*job{w.newOrderJob(time.Second)}))
 	for _, f := range w.feeds {
 		if f.err != nil && (w.options.Once || f.ended) {
 			w.err = errors.Join(w.err, f.failure())
 		}
 	}
+}
+
+func (w *writer) feedJobs() (jobs []*job) {
+	for _, f := range w.feeds {
+		jobs = append(jobs, &f.job)
+	}
+	return jobs
 }
 
 func (w *writer) follow(stop context.Context, jobs []*job) {
@@ -97,7 +104,7 @@ func (w *writer) lead(ctx context.Context) (err error) {
 	first := w.group.tasks[0]
 	w.lock, err = first.db.TryLock(ctx, w.group.lockNames()...)
 	if errors.Is(err, database.ErrLocked) {
-		if !w.standingBy {
+		if !w.standingBy && !w.quiet {
 			w.log.Info("standing by: " + errStandby.Error())
 		}
 		w.standingBy = true
@@ -130,6 +137,9 @@ func (w *writer) takeOver(ctx context.Context) (err error) {
 	if w.ledger, err = openLedger(ctx, w.store, w.group, w.proveLock); err != nil {
 		return err
 	}
+	if _, err = w.steerReindex(ctx); err != nil {
+		return err
+	}
 	return w.progress.load(ctx, w.store, w.group.tasks)
 }
 
@@ -147,9 +157,15 @@ func (w *writer) proveLock(ctx context.Context) error {
 	return nil
 }
 
-// drain runs the loop over a source, with the lock proved before every send.
+// drain runs the loop over a source, by default into the group's sink, and with the lock proved before every send.
 func (w *writer) drain(ctx context.Context, j *job, source fetchtask.Source, loop fetchtask.Loop) error {
-	loop.Sink, loop.Patience = w.sink, patience
+	switch loop.Patience = patience; {
+	case loop.Sink != nil:
+	case w.shadow != nil:
+		loop.Sink = tee{w.sink.(fetchtask.Index), w.shadow}
+	default:
+		loop.Sink = w.sink
+	}
 	if w.options.Once && j.outage.active() {
 		loop.Patience = min(patience, giveUpAfter-time.Since(j.outage.since))
 	}

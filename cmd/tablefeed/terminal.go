@@ -55,7 +55,7 @@ func (t *terminal) Show(task string, done, total int64) {
 		t.task = task
 		t.bar = progressbar.NewOptions64(total+1,
 			progressbar.OptionSetWriter(t.out), progressbar.OptionSetDescription(printable(task)), progressbar.OptionSetWidth(24),
-			progressbar.OptionShowIts(), progressbar.OptionSetItsString("events"), progressbar.OptionSetPredictTime(true))
+			progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"), progressbar.OptionSetPredictTime(true))
 	}
 	if task == t.task {
 		_ = t.bar.Set64(min(done, total)) // a full bar would stop drawing

@@ -2,8 +2,9 @@
 package demo
 
 import (
+	"bytes"
 	"context"
-	"embed"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,10 +15,11 @@ import (
 	"github.com/tablefeed/tablefeed/internal/database"
 )
 
-//go:embed all:shop
-var files embed.FS
+//go:embed shop.sql
+var schema string
 
 // marker tells a folder that the demo made from one that holds users' own work.
+// It is a copy of the configuration as the demo left it.
 const marker = ".tablefeed-demo"
 
 // Words is a search whose result Change alters in three ways.
@@ -25,61 +27,57 @@ const Words = "kettle"
 
 // Change is what happens in the shop between the two searches.
 const Change = `  INSERT INTO products VALUES (9, 'Travel kettle', 'Folds flat and boils one mug.', 24.5);
-  UPDATE products SET description = 'Now with a whistle. Boils two litres.' WHERE id = 1;
+  INSERT INTO tags VALUES (1, 'whistles');
   DELETE FROM products WHERE id = 2;
 `
 
 // A Shop is the paths of a demo's files.
-type Shop struct{ Config, Database string }
+type Shop struct{ Config, Database, marker string }
 
-// Create makes the shop in a new or empty folder, or anew in one that it made before.
+// Create makes the shop's database in a new or empty folder, or anew in one that
+// it made before.
 func Create(ctx context.Context, dir string) (Shop, error) {
-	shop := Shop{filepath.Join(dir, "connector.ini"), filepath.Join(dir, "shop.db")}
-	if err := makeRoom(dir); err != nil {
+	shop := Shop{filepath.Join(dir, "connector.ini"), filepath.Join(dir, "shop.db"), filepath.Join(dir, marker)}
+	if err := shop.makeRoom(dir); err != nil {
 		return shop, err
 	}
-	sub, err := fs.Sub(files, "shop")
-	if err == nil {
-		err = os.CopyFS(dir, sub)
-	}
-	if err == nil {
-		err = os.WriteFile(shop.Database, nil, 0o600)
-	}
-	if err != nil {
+	if err := errors.Join(os.WriteFile(shop.marker, nil, 0o600), os.WriteFile(shop.Database, nil, 0o600)); err != nil {
 		return shop, err
 	}
-	schema, err := fs.ReadFile(sub, "shop.sql")
-	if err != nil {
-		return shop, err
-	}
-	return shop, shop.Exec(ctx, string(schema))
+	return shop, shop.Exec(ctx, schema)
 }
 
-func makeRoom(dir string) error {
+func (s Shop) makeRoom(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
-		return nil
+		return os.MkdirAll(dir, 0o750)
 	}
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(filepath.Join(dir, marker)); err != nil {
+	original, err := os.ReadFile(s.marker)
+	if err != nil {
 		return fmt.Errorf("%s is not empty and holds no earlier demo; name a new folder", dir)
 	}
 	// The folder may have grown into a real set-up, whose state holds dead letters.
-	original, err := files.ReadFile("shop/connector.ini")
-	if err != nil {
-		return err
-	}
-	if current, err := os.ReadFile(filepath.Join(dir, "connector.ini")); err == nil && string(current) != string(original) {
+	if current, err := os.ReadFile(s.Config); err == nil && !bytes.Equal(current, original) {
 		return fmt.Errorf("the demo's configuration in %s has been edited; name a new folder, or remove that one", dir)
 	}
-	for _, name := range []string{"connector.ini", "product.tmpl", "shop.sql", "shop.db", "shop.db-wal", "shop.db-shm", "state", marker} {
+	for _, name := range []string{"connector.ini", "install.sql", "uninstall.sql", "shop.db", "shop.db-wal", "shop.db-shm", "state"} {
 		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Seal notes the configuration as the demo's own.
+func (s Shop) Seal() error {
+	config, err := os.ReadFile(s.Config)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(s.marker, config, 0o600)
 }
 
 // Exec runs statements as the shop's application would.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/database"
 )
 
 // A batch is consecutive events of a stage, from at most one page of each table.
@@ -24,10 +25,28 @@ type claim struct {
 	event  *fetchtask.Event // the key's last row
 	at     int64            // that event's position in the pass
 	standing
-	hold hold
+	completion uint64 // see Witness; 0 if there was none
+	hold       hold
 }
 
 func (b *batch) Events() []fetchtask.Event { return b.events }
+
+// Witness is called in the snapshot in which the events' documents are completed
+// from other tables. An event that is replaced by an identical one shows only there.
+// The first call for each task counts.
+func (b *batch) Witness(ctx context.Context, q database.Querier, task *fetchtask.Task) error {
+	for _, share := range shares(b.claims) {
+		if share.Task != task || share.claims[0].completion != 0 {
+			continue
+		}
+		hashes, err := share.completions(ctx, q)
+		for i, hash := range hashes {
+			share.claims[i].completion = hash | 1
+		}
+		return err
+	}
+	return nil
+}
 
 // nextBatch returns a batch without events at the end of the stage.
 func (p *Pass) nextBatch(ctx context.Context, stage []*stream) (*batch, error) {

@@ -11,6 +11,8 @@ import (
 
 // Facts are what Check found out about a table.
 type Facts struct {
+	// Columns are those of the query's result. They are nil if Check got no further.
+	Columns []string
 	// Table identifies what DeleteEventSql changes.
 	Table string
 	// Filter is the part of the query's WHERE that is about that table alone.
@@ -23,15 +25,14 @@ type Facts struct {
 	Warnings []error
 }
 
-// Check proves, without changing anything, that both statements can run and
-// that the task's template and columns fit the query.
+// Check proves, without changing anything, that both statements can run.
 func (t *Table) Check(ctx context.Context) (Facts, error) {
 	p, err := alone(ctx, t, t.plan)
 	if err != nil {
 		return Facts{}, err
 	}
-	facts := Facts{Table: p.target.Identity, Filter: p.match.And, Plain: p.plain, Marks: p.delete.Update, Warnings: p.warnings()}
-	return facts, errors.Join(t.Task.Bind(names(p.columns)), p.rehearseDelete(ctx))
+	facts := Facts{Columns: names(p.columns), Table: p.target.Identity, Filter: p.match.And, Plain: p.plain, Marks: p.delete.Update, Warnings: p.warnings()}
+	return facts, p.rehearseDelete(ctx)
 }
 
 // Overlaps reports whether some row now passes the filters of two checked tasks

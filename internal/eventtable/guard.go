@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/internal/database"
 )
 
@@ -125,15 +126,33 @@ func (s share) lockAndCompare(ctx context.Context, tx *database.Tx, wait bool) e
 			return err
 		}
 	}
-	for _, c := range s.claims {
+	completions, err := s.completions(ctx, tx)
+	if err != nil {
+		return err
+	}
+	for i, c := range s.claims {
 		switch id := idOf(c.key); {
-		case victims[id] != c.victims:
+		case victims[id] != c.victims, completions != nil && c.completion != 0 && completions[i]|1 != c.completion:
 			c.hold = rewritten
 		case results[id].sum != c.result:
 			c.hold = unsteady
 		}
 	}
 	return nil
+}
+
+// completions returns nil where the guard does not need them.
+func (s share) completions(ctx context.Context, q database.Querier) ([]uint64, error) {
+	// A sync task's event has the document's key, so any other unique key is its own.
+	ownKey := s.unique && s.Task.OnlyRemoves() && !slices.ContainsFunc(s.keys, func(key string) bool { return slices.Contains(s.Task.ReferenceColumns(), key) })
+	if s.settings.Fingerprints == nil || !s.replaceable() || ownKey {
+		return nil, nil
+	}
+	rows := make([]document.Row, len(s.claims))
+	for i, c := range s.claims {
+		rows[i] = c.event.Row
+	}
+	return s.settings.Fingerprints(ctx, q, rows)
 }
 
 // execute runs DeleteEventSql, and returns a rolledBack unless it did just what

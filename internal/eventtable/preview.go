@@ -12,7 +12,7 @@ import (
 // A Preview is a fetchtask.Source for a dry run. It reads in a read-only
 // transaction, and reports the delete statements instead of running them.
 type Preview struct {
-	// Selects says which events the statements are for.
+	// Selects says which events the statements are for. Nil selects none.
 	Selects func(fetchtask.Event) bool
 	// OnDelete hears of each statement that would have run.
 	OnDelete func(database.Statement)
@@ -86,7 +86,7 @@ func (b *previewBatch) Events() []fetchtask.Event { return b.events }
 func (b *previewBatch) Settle(context.Context) error {
 	selected := share{plan: b.preview.plan}
 	for i, event := range b.events {
-		if b.preview.Selects(event) {
+		if b.preview.Selects != nil && b.preview.Selects(event) {
 			selected.claims = append(selected.claims, &claim{key: b.chunk.Keys.Row(i)})
 		}
 	}

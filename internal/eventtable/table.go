@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
 	"github.com/tablefeed/tablefeed/internal/statement"
@@ -25,6 +26,8 @@ type Settings struct {
 	OrderColumn         string
 	BatchSize           int
 	BatchBytes          int
+	// Fingerprints, if set, hashes for each row what its document is completed with.
+	Fingerprints func(context.Context, database.Querier, []document.Row) ([]uint64, error)
 }
 
 // A Table is one task's events. It is in at most one Pass at a time.

@@ -1,0 +1,152 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tablefeed/tablefeed/internal/state"
+)
+
+const (
+	// orderPoll is how often a command, and a writer in its process, look at the orders.
+	orderPoll = 20 * time.Millisecond
+	// explainWait is when a command says why nothing is happening.
+	explainWait = 10 * time.Second
+)
+
+// syncTasks returns the named sync task, or all of them, checked.
+func (c *Connector) syncTasks(ctx context.Context, command, name string) ([]*task, error) {
+	tasks, err := c.selectTasks(name)
+	if err != nil {
+		return nil, err
+	}
+	if tasks = slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return !t.isSync() }); len(tasks) == 0 {
+		return nil, usagef("%s needs a task with EventTableType=sync, whose DocumentSQL says what the index should hold; tablefeed init writes one", command)
+	}
+	return tasks, inspect(ctx, c.tasks).err()
+}
+
+// An attendance is a command's side of its orders. It runs a writer of its own,
+// which stands by if another process has the group.
+type attendance struct {
+	store   *state.Store
+	writer  *writer
+	trouble atomic.Pointer[error] // the own writer's, at its latest step
+	leave   func()
+}
+
+// attend starts the writer. With live, it also runs the group's tasks, which no
+// other process can while it leads.
+func (c *Connector) attend(ctx context.Context, t *task, live bool) (*attendance, error) {
+	if err := c.makeStateDirectory(); err != nil {
+		return nil, err
+	}
+	store, err := c.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := c.groupOf(t)
+	w := newWriter(c, g, g.tasks, RunOptions{})
+	if w.quiet = true; !live {
+		w.feeds = nil
+	}
+	a := &attendance{store: store, writer: w}
+	orders := w.newOrderJob(orderPoll)
+	advance := orders.step
+	orders.background, orders.step = false, func(ctx context.Context) (bool, error) {
+		done, err := advance(ctx)
+		a.trouble.Store(&err)
+		return done, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { w.follow(ctx, append(w.feedJobs(), orders)) })
+	a.leave = func() { cancel(); running.Wait() }
+	return a, nil
+}
+
+func (c *Connector) groupOf(t *task) *group {
+	return c.groups[slices.IndexFunc(c.groups, func(g *group) bool { return findTask(g.tasks, t.Name) != nil })]
+}
+
+// find returns a new order if there is none.
+func (a *attendance) find(ctx context.Context, task, kind string) (order, error) {
+	orders, err := a.store.Jobs(ctx, []string{task})
+	if at := slices.IndexFunc(orders, func(o order) bool { return o.Kind == kind }); at >= 0 {
+		return orders[at], nil
+	}
+	return order{Task: task, Kind: kind}, err
+}
+
+// amend changes or places an order, whatever the writer does to it meanwhile.
+func (a *attendance) amend(ctx context.Context, task, kind string, change func(*order)) error {
+	for {
+		o, err := a.find(ctx, task, kind)
+		if err != nil {
+			return err
+		}
+		change(&o)
+		if err := a.store.SaveJob(ctx, &o); !errors.Is(err, state.ErrJobChanged) {
+			return err
+		}
+	}
+}
+
+// drop takes an order away, and reports whether it was still open.
+func (a *attendance) drop(ctx context.Context, task, kind string) (open bool, err error) {
+	for {
+		o, err := a.find(ctx, task, kind)
+		if err != nil || o.Revision == 0 {
+			return false, err
+		}
+		if err := a.store.DropJob(ctx, o); !errors.Is(err, state.ErrJobChanged) {
+			return o.Phase != phaseDone, err
+		}
+	}
+}
+
+// await watches an order until it has left a phase. It gives up on a writer that
+// keeps failing, and the order then stays for the next.
+func (a *attendance) await(ctx context.Context, task, kind, phase string, watch func(order)) (order, error) {
+	var before order
+	moved, explain := time.Now(), sync.OnceFunc(func() {
+		a.writer.log.Info("waiting for the tablefeed process that is this group's writer, which must use the same state")
+	})
+	for ; ctx.Err() == nil; sleep(ctx, orderPoll) {
+		o, trouble := a.find(ctx, task, kind)
+		switch {
+		case trouble != nil:
+		case o.Revision == 0:
+			return o, fmt.Errorf("[%s] another command has ended this %s", task, kind)
+		case o.Phase != phase:
+			return o, nil
+		case o.Error != "":
+			trouble = errors.New(o.Error)
+		}
+		if own := a.trouble.Load(); own != nil && *own != nil && trouble == nil {
+			trouble = *own
+		}
+		if o.Done != before.Done && o.Revision != 0 || trouble == nil {
+			moved, before = time.Now(), o
+		}
+		switch {
+		case errors.Is(trouble, errStandby) && time.Since(moved) > explainWait:
+			explain()
+		case errors.Is(trouble, errStandby):
+		case IsUsage(trouble):
+			return o, trouble
+		case time.Since(moved) > giveUpAfter:
+			return o, fmt.Errorf("[%s] %s", task, strings.TrimSpace(trouble.Error()))
+		}
+		if watch != nil && o.Revision != 0 {
+			watch(o)
+		}
+	}
+	return before, errors.New("interrupted")
+}

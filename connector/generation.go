@@ -1,0 +1,99 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/sink"
+)
+
+// steerReindex does the writer's part of a reindex, and returns all orders. While
+// a generation is being built, every change goes to it as well. A new writer
+// calls this before it delivers anything, so the generation misses nothing.
+func (w *writer) steerReindex(ctx context.Context) ([]order, error) {
+	if !slices.ContainsFunc(w.group.tasks, (*task).isSync) {
+		return nil, nil
+	}
+	orders, err := w.store.Jobs(ctx, taskNames(w.group.tasks))
+	if err != nil {
+		return nil, err
+	}
+	w.generation, w.shadow = "", nil
+	index, ok := w.sink.(fetchtask.Rebuilder)
+	at := slices.IndexFunc(orders, func(o order) bool { return o.Kind == reindexOrder })
+	if at < 0 || !ok {
+		return orders, nil
+	}
+	o := &orders[at]
+	if slices.Contains([]string{phaseOpen, phaseSwap, phaseDiscard}, o.Phase) {
+		if err := w.proveLock(ctx); err != nil {
+			w.resign()
+			return nil, err
+		}
+		// A failure is the command's to report. It must not hold up live events.
+		if err = w.saveOrder(ctx, o, w.advanceReindex(ctx, index, o)); err != nil {
+			w.resign() // until the state says which, the generation may or may not need feeding
+			return nil, err
+		}
+	}
+	if o.Phase == phaseFeeding || o.Phase == phaseSwap {
+		w.generation, w.shadow = o.Target, index.Generation(o.Target)
+	}
+	return orders, nil
+}
+
+func (w *writer) advanceReindex(ctx context.Context, index fetchtask.Rebuilder, o *order) (err error) {
+	next := phaseDone
+	switch o.Phase {
+	case phaseOpen:
+		var mapping []byte
+		if o.Rows != nil {
+			mapping = o.Rows.Row(0).Value(0).Data
+		}
+		if next, err = phaseFeeding, index.Create(ctx, o.Target, mapping); errors.Is(err, sink.ErrMapping) {
+			o.Phase = phaseFailed
+		}
+	case phaseSwap:
+		var note string
+		if note, err = index.Swap(ctx, o.Target); err == nil {
+			o.Rows = textRows("note", note)
+		}
+	case phaseDiscard:
+		err = index.Discard(ctx, o.Target)
+	}
+	if err == nil {
+		o.Phase = next
+	}
+	return err
+}
+
+func textRows(column string, texts ...string) *document.Rows {
+	rows := &document.Rows{Columns: []string{column}}
+	for _, text := range texts {
+		rows.Append(document.TextValue(text))
+	}
+	return rows
+}
+
+// A tee is the live index and the generation that is to replace it.
+type tee struct {
+	fetchtask.Index
+	next fetchtask.Sink
+}
+
+// Apply refuses what either refuses, so that a dead letter is there after the swap.
+func (t tee) Apply(ctx context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
+	refusals, err := t.Index.Apply(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
+	more, err := t.next.Apply(ctx, changes)
+	if err != nil && !errors.Is(err, sink.ErrNoGeneration) { // one that is gone is never swapped in
+		return nil, fmt.Errorf("the index that reindex is building, which tablefeed reindex --cancel would drop: %w", err)
+	}
+	return slices.Concat(more, refusals), nil
+}

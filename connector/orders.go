@@ -1,0 +1,205 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/documents"
+	"github.com/tablefeed/tablefeed/internal/schedule"
+	"github.com/tablefeed/tablefeed/internal/state"
+	"github.com/tablefeed/tablefeed/template"
+)
+
+// An order is work that a command leaves in the state for the group's writer,
+// whichever process that is. The writer does it between the tasks' passes, so an
+// old read can never land after a newer change.
+type order = state.Job
+
+// The kinds of order, and what their Rows hold. They are stored: never rename one.
+const (
+	backfillOrder = "backfill" // the position; Target is the sink
+	loadOrder     = "load"     // the position; Target is the generation
+	refreshOrder  = "refresh"  // keys to read afresh
+	removeOrder   = "remove"   // references that no row can have
+	reindexOrder  = "reindex"  // the mapping; Target is the generation
+)
+
+// The phases of an order, stored likewise. Only a reindex has more than two.
+const (
+	phaseOpen    = ""
+	phaseFeeding = "feeding"
+	phaseSwap    = "swap"
+	phaseDiscard = "discard"
+	phaseDone    = "done"
+	phaseFailed  = "failed"
+)
+
+// A scan gives way to due tasks after shortestTurn, and stores its position at
+// least every longestTurn.
+const (
+	shortestTurn = 50 * time.Millisecond
+	longestTurn  = time.Second
+)
+
+// An orderJob is the job of carrying out a group's orders.
+type orderJob struct {
+	job
+	writer *writer
+	// notBefore keeps each scan to its rate.
+	notBefore map[[2]string]time.Time
+}
+
+func (w *writer) newOrderJob(poll time.Duration) *job {
+	j := &orderJob{writer: w, notBefore: make(map[[2]string]time.Time)}
+	j.job = job{log: w.log, schedules: []schedule.Schedule{schedule.Every(poll)}, background: true, step: j.advance}
+	return &j.job
+}
+
+// advance gives each open order one turn.
+func (j *orderJob) advance(ctx context.Context) (done bool, err error) {
+	w := j.writer
+	if err := w.lead(ctx); err != nil {
+		return false, err
+	}
+	orders, err := w.steerReindex(ctx)
+	if err != nil {
+		return false, err
+	}
+	done, j.resume = true, time.Now().Add(longestTurn)
+	for _, o := range orders {
+		t, id := findTask(w.group.tasks, o.Task), [2]string{o.Task, o.Kind}
+		if o.Kind == reindexOrder || o.Phase != phaseOpen || !t.isSync() || o.Kind == loadOrder && o.Target != w.generation {
+			continue
+		}
+		if done = false; !j.notBefore[id].After(time.Now()) {
+			began, before := time.Now(), o.Done
+			if err := j.turn(ctx, t, &o); err != nil {
+				return false, err
+			}
+			if o.Rate > 0 {
+				j.notBefore[id] = began.Add(time.Duration(float64(o.Done-before) / o.Rate * float64(time.Second)))
+			}
+		}
+		if j.notBefore[id].Before(j.resume) {
+			j.resume = j.notBefore[id]
+		}
+	}
+	return done, nil
+}
+
+// turn works on an order, and stores how far it has come.
+func (j *orderJob) turn(ctx context.Context, t *task, o *order) error {
+	w := j.writer
+	var scan *documents.Scan
+	var source fetchtask.Source
+	loop := fetchtask.Loop{DeadLetters: w.ledger, OnDone: func(events []fetchtask.Event) {
+		j.progressed, o.Done = time.Now(), o.Done+int64(len(events))
+		for _, event := range events {
+			if event.Fault != "" {
+				if o.Refused++; o.Refused == 1 {
+					j.log.Warn("not delivered", "task", t.Name, "reference", event.Reference, "reason", event.Fault)
+				}
+			}
+		}
+	}}
+	switch o.Kind {
+	case refreshOrder:
+		source = t.reader.Keys(o.Rows)
+	case removeOrder:
+		source = removals(t, o.Rows)
+	case loadOrder:
+		// The live index is not concerned, and verifying will find what is refused.
+		loop.Sink, loop.DeadLetters = w.shadow, forgetful{}
+		fallthrough
+	default:
+		if o.Kind == backfillOrder && o.Target != t.sink.identity || o.Rows != nil && !slices.Equal(o.Rows.Columns, t.ReferenceColumns) {
+			o.Rows, o.Done, o.Refused = nil, 0, 0 // the position was in something else
+		}
+		if o.Kind == backfillOrder {
+			o.Target = t.sink.identity
+		}
+		scan = t.reader.Scan(ctx, o.Rows, j.scanOptions(t, o.Rate))
+		defer scan.Close()
+		source = scan
+	}
+
+	err := w.drain(ctx, &j.job, source, loop)
+	finished := err == nil
+	if scan != nil {
+		o.Rows, finished = scan.Position()
+	}
+	if finished {
+		o.Phase, o.Rows = phaseDone, nil
+	}
+	if errors.Is(err, errNotLeading) {
+		return err
+	}
+	return errors.Join(err, w.saveOrder(ctx, o, err))
+}
+
+// scanOptions ends a turn when a task is due, since live events go first.
+func (j *orderJob) scanOptions(t *task, rate float64) documents.ScanOptions {
+	began, pages, size := time.Now(), 0, t.BatchSize
+	allowance := rate / 10 // ten turns a second keep it smooth
+	if rate > 0 {
+		size = max(1, min(size, int(allowance)))
+	}
+	var due []time.Time
+	for _, f := range j.writer.feeds {
+		if !f.ended {
+			due = append(due, f.due)
+		}
+	}
+	end := slices.MinFunc(append(due, began.Add(longestTurn)), time.Time.Compare)
+	return documents.ScanOptions{PageSize: size, Stop: func() bool {
+		pages++
+		return isClosed(j.writer.stop) || rate > 0 && float64(pages*size) >= allowance || time.Since(began) > shortestTurn && time.Now().After(end)
+	}}
+}
+
+// saveOrder stores an order with the outcome of the work on it. If a command has
+// changed it meanwhile, that stands, and the work is done again if need be.
+func (w *writer) saveOrder(ctx context.Context, o *order, outcome error) error {
+	if o.Error = ""; outcome != nil && !errors.Is(outcome, context.Canceled) {
+		o.Error = outcome.Error()
+	}
+	if err := w.store.SaveJob(ctx, o); !errors.Is(err, state.ErrJobChanged) {
+		return err
+	}
+	return nil
+}
+
+type forgetful struct{}
+
+func (forgetful) Record(context.Context, []fetchtask.Event) error { return nil }
+
+// A removalSource is a fetchtask.Source, and its only batch, of bare references.
+type removalSource struct {
+	events []fetchtask.Event
+	read   bool
+}
+
+func removals(t *task, references *document.Rows) *removalSource {
+	remover := &fetchtask.Task{Name: t.Name, Op: document.Remove, Options: template.Options{ReferenceColumns: references.Columns}}
+	s := new(removalSource)
+	for i := range references.Len() {
+		s.events = append(s.events, fetchtask.Event{Task: remover, Row: references.Row(i)})
+	}
+	return s
+}
+
+func (s *removalSource) Read(context.Context) (fetchtask.Batch, error) {
+	if s.read {
+		return nil, io.EOF
+	}
+	s.read = true
+	return s, nil
+}
+
+func (s *removalSource) Events() []fetchtask.Event    { return s.events }
+func (s *removalSource) Settle(context.Context) error { return nil }

@@ -1,0 +1,250 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tablefeed/tablefeed/internal/config"
+	"github.com/tablefeed/tablefeed/internal/reconcile"
+	"github.com/tablefeed/tablefeed/internal/sink/opensearch"
+)
+
+const (
+	maxMappingFile = 16 << 20
+	// maxExcuses bounds the documents that neither the old nor the new index may have.
+	maxExcuses = 100_000
+)
+
+// ReindexOptions choose what Reindex does.
+type ReindexOptions struct {
+	LoadOptions
+	// Mapping is a file that overrides the sink's setting.
+	Mapping string
+	// Say hears of each step that is complete.
+	Say func(string)
+}
+
+// Reindex builds each sync task's index anew beside the live one, while both are
+// fed, verifies it, and swaps it in. It goes on from where an earlier one was stopped.
+func (c *Connector) Reindex(ctx context.Context, options ReindexOptions) error {
+	tasks, err := c.syncTasks(ctx, "reindex", options.Task)
+	if err != nil {
+		return err
+	}
+	indexes := slices.DeleteFunc(c.destinations(tasks), func(d *destination) bool { return d.read == nil })
+	if len(indexes) == 0 {
+		return tasks[0].wrong("Sink", fmt.Errorf("%s is no index; tablefeed backfill sends it every document again", tasks[0].sink.identity))
+	}
+	if len(indexes) > 1 && options.Mapping != "" {
+		return usagef("--mapping would apply to %d indexes; choose one with --task", len(indexes))
+	}
+	var rebuilds []*rebuild
+	for _, index := range indexes {
+		r, err := c.newRebuild(ctx, index, options)
+		if err != nil {
+			return err
+		}
+		rebuilds = append(rebuilds, r)
+	}
+	for _, r := range rebuilds {
+		if err := r.run(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A rebuild is the command's part in reindexing one sink.
+type rebuild struct {
+	*attendance
+	connector *Connector
+	options   ReindexOptions
+	index     *destination
+	tasks     []*task // all that write to it, not the writer's own
+	mapping   string
+	holder    string // the task under whose name the order is stored
+}
+
+func (c *Connector) newRebuild(ctx context.Context, index *destination, options ReindexOptions) (*rebuild, error) {
+	r := &rebuild{connector: c, options: options, index: index}
+	for _, t := range c.tasks {
+		switch {
+		case t.sink != index:
+			continue
+		case !t.isSync():
+			return nil, t.wrong("EventTableType", fmt.Errorf("this task writes to %s too, and what it wrote could not be built again; make it a sync task, or give it another Sink", index.identity))
+		case len(r.tasks) > 0 && c.groupOf(t) != c.groupOf(r.tasks[0]):
+			return nil, t.wrong("Group", fmt.Errorf("this task and [%s] have different writers, which cannot swap one index together; give them one connection and Group, or a Sink each", r.tasks[0].Name))
+		}
+		fresh, err := t.fresh(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.tasks = append(r.tasks, fresh)
+	}
+	path := config.Path(options.Mapping)
+	if settings, ok := index.settings.(opensearch.Config); ok && path == "" {
+		path = settings.Mapping
+	}
+	if path != "" && !options.Cancel {
+		var err error
+		if r.mapping, err = config.ReadText(path, maxMappingFile); err != nil {
+			return nil, usagef("%s Mapping: %w", index.label, err)
+		}
+	}
+	return r, nil
+}
+
+func (r *rebuild) run(ctx context.Context) (err error) {
+	if r.attendance, err = r.connector.attend(ctx, r.tasks[0], !r.options.Cancel); err != nil {
+		return err
+	}
+	defer r.leave()
+	earlier, err := r.findEarlier(ctx)
+	if err != nil {
+		return err
+	}
+	sameMapping := earlier.Rows == nil && r.mapping == "" || earlier.Rows != nil && earlier.Rows.Row(0).Value(0).String() == r.mapping
+	resumable := (earlier.Phase == phaseOpen || earlier.Phase == phaseFeeding) && sameMapping && !r.options.Restart
+	switch {
+	case earlier.Revision == 0:
+	case earlier.Phase == phaseSwap && !r.options.Cancel && !r.options.Restart:
+		return r.finish(ctx, phaseSwap)
+	case !resumable || r.options.Cancel:
+		if err := r.finish(ctx, phaseDiscard); err != nil {
+			return err
+		}
+	}
+	if r.options.Cancel {
+		r.options.Say(r.index.identity + ": no reindex is under way now")
+		return nil
+	}
+	if err := r.build(ctx); err != nil {
+		return err
+	}
+	return r.finish(ctx, phaseSwap)
+}
+
+func (r *rebuild) findEarlier(ctx context.Context) (order, error) {
+	r.holder = r.tasks[0].Name
+	for _, t := range r.tasks {
+		if o, err := r.find(ctx, t.Name, reindexOrder); err != nil || o.Revision != 0 {
+			r.holder = t.Name
+			return o, err
+		}
+	}
+	return order{}, nil
+}
+
+// build returns once the generation is known to be right.
+func (r *rebuild) build(ctx context.Context) error {
+	err := r.amend(ctx, r.holder, reindexOrder, func(o *order) {
+		if o.Error = ""; o.Revision == 0 {
+			if o.Target = strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "-", 1); r.mapping != "" {
+				o.Rows = textRows("mapping", r.mapping)
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	o, err := r.await(ctx, r.holder, reindexOrder, phaseOpen, nil)
+	if err != nil && o.Error != "" { // or the writer would go on trying
+		return errors.Join(err, r.store.DropJob(ctx, o))
+	}
+	if err == nil && o.Phase == phaseFailed {
+		return errors.Join(usagef("%s Mapping: %s", r.index.label, o.Error), r.finish(ctx, phaseDiscard))
+	}
+	for _, t := range r.tasks {
+		var loaded Loaded
+		if err == nil {
+			loaded, err = r.load(ctx, t, loadOrder, o.Target, r.options.LoadOptions)
+		}
+		if err == nil {
+			r.options.Say(fmt.Sprintf("[%s] %d documents loaded into the new index", t.Name, loaded.Documents-loaded.Refused))
+		}
+	}
+	for _, t := range r.tasks {
+		if err == nil {
+			err = r.verify(ctx, t, o.Target)
+		}
+	}
+	if errors.Is(err, errNotRight) {
+		return errors.Join(err, r.finish(ctx, phaseDiscard))
+	} else if err != nil {
+		return fmt.Errorf("%w; the live index is unchanged: run reindex again to go on, or with --cancel to drop the new one", err)
+	}
+	return nil
+}
+
+var errNotRight = errors.New("so it is dropped and the live index stays; mend the mapping or the documents, by the reason in the writer's log")
+
+// verify excuses only those missing documents that the live index lacks as well.
+func (r *rebuild) verify(ctx context.Context, t *task, generation string) error {
+	var missing, wrong []string
+	found, err := r.connector.compare(ctx, t, generation, r.options.Meter, func(d Difference) error {
+		if d.Kind == reconcile.Missing && len(missing) < maxExcuses {
+			missing = append(missing, d.Reference)
+		} else if len(wrong) < maxExcuses {
+			wrong = append(wrong, d.Reference)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	live, err := r.index.read("")
+	if err != nil {
+		return err
+	}
+	defer live.Close()
+	for some := range slices.Chunk(missing, 100) {
+		stored, err := live.Get(ctx, some)
+		if err != nil {
+			return err
+		}
+		for i, fields := range stored {
+			if fields != nil {
+				wrong = append(wrong, some[i])
+			}
+		}
+	}
+	if len(wrong) > 0 || found.Missing > 0 && found.Indexed == 0 {
+		return fmt.Errorf("[%s] the new index has %d documents missing or wrong, such as %q, %w", t.Name, found.Differences(), slices.Concat(wrong, missing)[0], errNotRight)
+	}
+	if found.Missing > 0 {
+		r.options.Say(fmt.Sprintf("[%s] %d documents are in neither index, such as %q; tablefeed verify lists them", t.Name, found.Missing, missing[0]))
+	}
+	r.options.Say(fmt.Sprintf("[%s] %d documents verified", t.Name, found.Indexed))
+	return nil
+}
+
+// finish has the writer swap or discard the generation, and clears the orders away.
+func (r *rebuild) finish(ctx context.Context, phase string) error {
+	err := r.amend(ctx, r.holder, reindexOrder, func(o *order) {
+		if o.Phase != phaseDone {
+			o.Phase, o.Error = phase, ""
+		}
+	})
+	if err != nil {
+		return err
+	}
+	o, err := r.await(ctx, r.holder, reindexOrder, phase, nil)
+	if err != nil {
+		return fmt.Errorf("%w; run reindex again", err)
+	}
+	if phase == phaseSwap && o.Rows != nil {
+		r.options.Say(strings.TrimSuffix(r.index.identity+" is swapped; "+o.Rows.Row(0).Value(0).String(), "; "))
+	}
+	for _, t := range r.tasks {
+		if _, err := r.drop(ctx, t.Name, loadOrder); err != nil {
+			return err
+		}
+	}
+	_, err = r.drop(ctx, r.holder, reindexOrder)
+	return err
+}

@@ -1,0 +1,148 @@
+package connector
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/internal/reconcile"
+)
+
+// A Difference is a document that the index has wrong.
+type Difference = reconcile.Difference
+
+// A Comparison sums up one task's documents beside the index.
+type Comparison struct {
+	Task string
+	reconcile.Summary
+	// Repaired counts the differences that were sent for repair before this comparison.
+	Repaired int64
+}
+
+// Differences counts the documents that are wrong.
+func (c Comparison) Differences() int64 { return c.Missing + c.Stale + c.Extra }
+
+// VerifyOptions choose what Verify does.
+type VerifyOptions struct {
+	Task   string
+	Repair bool
+	Meter  Meter
+	// OnDifference hears of each difference, and OnComparison of each task's result.
+	OnDifference func(task string, d Difference) error
+	OnComparison func(Comparison)
+	// AllowMassDelete is asked before a repair removes a large part of an index.
+	AllowMassDelete func(Comparison) bool
+}
+
+// Verify compares the sync tasks' documents with their indexes, by content.
+// Unless it repairs, it changes nothing.
+func (c *Connector) Verify(ctx context.Context, options VerifyOptions) error {
+	tasks, err := c.syncTasks(ctx, "verify", options.Task)
+	if err != nil {
+		return err
+	}
+	compared := false
+	for _, t := range tasks {
+		if t.sink.read == nil {
+			continue
+		}
+		if compared, err = true, c.verify(ctx, t, options); err != nil {
+			return err
+		}
+	}
+	if !compared {
+		return tasks[0].wrong("Sink", fmt.Errorf("%s cannot be read back; verify needs an index", tasks[0].sink.identity))
+	}
+	return nil
+}
+
+func (c *Connector) verify(ctx context.Context, t *task, options VerifyOptions) error {
+	t, err := t.fresh(ctx)
+	if err != nil {
+		return err
+	}
+	repairs := newRepairs(t, c.scratchDirectory())
+	defer repairs.close()
+	found, err := c.compare(ctx, t, "", options.Meter, func(d Difference) error {
+		if options.Repair {
+			if err := repairs.add(d); err != nil {
+				return err
+			}
+		}
+		return options.OnDifference(t.Name, d)
+	})
+	if err != nil {
+		return err
+	}
+	if options.OnComparison(found); !options.Repair || found.Differences() == 0 {
+		return nil
+	}
+	repaired, err := c.repair(ctx, repairs, !isMassDelete(found) || options.AllowMassDelete(found))
+	if err != nil {
+		return err
+	}
+	found, err = c.compare(ctx, t, "", options.Meter, func(Difference) error { return nil })
+	if found.Repaired = repaired; err == nil && repaired > 0 {
+		options.OnComparison(found)
+	}
+	return err
+}
+
+// isMassDelete is true where the extras more likely come from a wrong DocumentSQL,
+// database or index than from lost events.
+func isMassDelete(c Comparison) bool {
+	return c.Extra > 10_000 || c.Extra >= 10 && c.Extra*10 > c.Indexed || c.Extra > 0 && c.Documents == 0
+}
+
+// scratchDirectory is for a command that should not create the state's folder.
+func (c *Connector) scratchDirectory() string {
+	if _, err := os.Stat(c.stateDirectory()); err != nil || c.checkStateDirectory() != nil {
+		return os.TempDir()
+	}
+	return c.stateDirectory()
+}
+
+// compare sets a task beside its index, or a generation of that.
+func (c *Connector) compare(ctx context.Context, t *task, generation string, meter Meter, report func(Difference) error) (Comparison, error) {
+	index, err := t.sink.read(generation)
+	if err != nil {
+		return Comparison{}, usagef("%s %w", t.sink.label, err)
+	}
+	defer index.Close()
+	show, hide := meterDocuments(ctx, meter, t)
+	defer hide()
+	summary, err := reconcile.Verify(ctx, corpus{t}, index, reconcile.Options{SpoolDir: c.scratchDirectory(), Owns: c.owner(t), Progress: show}, report)
+	return Comparison{Task: t.Name, Summary: summary}, err
+}
+
+// owner tells a task's references from those of others that add to its index: the
+// task with the longest fitting prefix and suffix has each. A tie goes to neither.
+func (c *Connector) owner(t *task) func(reference string) bool {
+	fit := func(t *task) func(string) int {
+		prefix, suffix := t.prefix, t.suffix
+		return func(reference string) int {
+			if rest, ok := strings.CutPrefix(reference, prefix); !ok || !strings.HasSuffix(rest, suffix) {
+				return -1
+			}
+			return len(prefix) + len(suffix)
+		}
+	}
+	own := fit(t)
+	var others []func(string) int
+	for _, other := range c.tasks {
+		if other.sink == t.sink && other.Name != t.Name && other.kind() == document.Add {
+			others = append(others, fit(other))
+		}
+	}
+	return func(reference string) bool {
+		best := own(reference)
+		for _, other := range others {
+			if other(reference) >= best {
+				return false
+			}
+		}
+		return best >= 0
+	}
+}

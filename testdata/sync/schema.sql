@@ -1,0 +1,10 @@
+CREATE TABLE products (id integer PRIMARY KEY, name varchar(40), published integer DEFAULT 1);
+CREATE TABLE tags (product_id integer NOT NULL, tag varchar(20) NOT NULL, PRIMARY KEY (product_id, tag));
+CREATE TABLE variants (id integer PRIMARY KEY, product_id integer NOT NULL);
+CREATE INDEX variants_product ON variants (product_id);
+CREATE TABLE stock (variant_id integer NOT NULL, amount integer NOT NULL, PRIMARY KEY (variant_id, amount));
+CREATE TABLE products_events (event_id integer PRIMARY KEY, id integer);
+INSERT INTO products VALUES (1, 'kettle', 1), (2, 'pan', 1), (3, 'draft', 0);
+INSERT INTO tags VALUES (1, 'steel'), (1, 'copper');
+INSERT INTO variants VALUES (10, 1), (20, 2);
+INSERT INTO stock VALUES (10, 7), (10, 5);
