@@ -23,6 +23,8 @@ const hotIDs = 3
 type application struct {
 	*shop
 	load load
+	// stock is how many products were there before the triggers. They have tags.
+	stock int64
 
 	stamps atomic.Int64 // gives each write a value that no other has
 	newest atomic.Int64 // the highest id
@@ -37,11 +39,16 @@ type load struct {
 	largest int // the most changes in a transaction
 }
 
-// startApplication writes until stop is called. Any error fails the test, unless the
+func newApplication(s *shop, l load, stock int64) *application {
+	a := &application{shop: s, load: l, stock: stock}
+	a.newest.Store(max(hotIDs, stock))
+	return a
+}
+
+// start writes until stop is called. Any error fails the test, unless the
 // server was down at some time during the transaction.
-func startApplication(t *testing.T, s *shop, l load) (stop func()) {
-	a := &application{shop: s, load: l}
-	a.newest.Store(hotIDs)
+func (a *application) start(t *testing.T) (stop func()) {
+	s, l := a.shop, a.load
 	ctx, cancel := context.WithCancel(t.Context())
 	var writers sync.WaitGroup
 	for i := range s.writers {
@@ -50,7 +57,7 @@ func startApplication(t *testing.T, s *shop, l load) (stop func()) {
 			for ctx.Err() == nil {
 				began, epoch := time.Now(), s.epoch.Load()
 				ids := a.takeIDs(random)
-				err := a.transact(context.WithoutCancel(ctx), random, ids)
+				err := a.transact(context.WithoutCancel(ctx), random, a.plan(random, ids, i))
 				if err != nil && epoch%2 == 0 && epoch == s.epoch.Load() {
 					t.Errorf("a write of the application failed: %v\n%s", err, s.latestDeadlock(ctx))
 				}
@@ -75,6 +82,8 @@ func (a *application) takeIDs(random *rand.Rand) (ids []int64) {
 	for range spread(random, 1, a.load.largest) {
 		var id int64
 		switch roll, age := random.IntN(100), spread(random, int64(1), 2000); {
+		case roll < 30 && a.stock > 0:
+			id = random.Int64N(a.stock) | 1 // on either side of a scan
 		case roll < 45:
 			id = a.newest.Add(1)
 		case roll < 90:
@@ -89,8 +98,16 @@ func (a *application) takeIDs(random *rand.Rand) (ids []int64) {
 	return ids
 }
 
-func (a *application) transact(ctx context.Context, random *rand.Rand, ids []int64) error {
-	statements, fate, delay := a.statements(random, ids), random.IntN(100), spread(random, 5*time.Millisecond, 250*time.Millisecond)
+func (a *application) plan(random *rand.Rand, ids []int64, writer int) []string {
+	if a.stock == 0 {
+		return a.statements(random, ids)
+	}
+	// InnoDB locks gaps when it cascades, so two writers that did could deadlock.
+	return a.statementsWithTags(random, ids, writer == 0)
+}
+
+func (a *application) transact(ctx context.Context, random *rand.Rand, statements []string) error {
+	fate, delay := random.IntN(100), spread(random, 5*time.Millisecond, 250*time.Millisecond)
 	tx, err := a.DB.BeginTx(ctx, &sql.TxOptions{Isolation: a.isolation})
 	if err != nil {
 		return err
@@ -114,7 +131,7 @@ func (a *application) transact(ctx context.Context, random *rand.Rand, ids []int
 
 // statements deletes some of the products, and inserts or updates the others.
 func (a *application) statements(random *rand.Rand, ids []int64) (list []string) {
-	var rows []string
+	var rows []int64
 	for _, id := range ids {
 		roll := random.IntN(100)
 		if roll < 25 && id%2 == 1 {
@@ -123,12 +140,52 @@ func (a *application) statements(random *rand.Rand, ids []int64) (list []string)
 				continue // the others come back in the same transaction
 			}
 		}
-		stamp := a.stamps.Add(1)
-		rows = append(rows, fmt.Sprintf(`(%d, %d, 'O''Brien "kettle" 商品 %d')`, id, stamp, stamp))
+		rows = append(rows, id)
 	}
 	if len(rows) == 0 {
 		return list
 	}
-	return append(list, fmt.Sprintf("INSERT INTO products VALUES %s %s stamp = %s, name = %s",
-		strings.Join(rows, ", "), a.orUpdate, fmt.Sprintf(a.proposed, "stamp"), fmt.Sprintf(a.proposed, "name")))
+	return append(list, a.upsert(rows...))
+}
+
+// statementsWithTags does one thing to each product, so that no second event of
+// the transaction covers for a trigger that missed the first.
+func (a *application) statementsWithTags(random *rand.Rand, ids []int64, mayCascade bool) (list []string) {
+	for i := 0; i < len(ids); i++ {
+		id, stamp := ids[i], a.stamps.Add(1)
+		add := func(format string, args ...any) { list = append(list, fmt.Sprintf(format, args...)) }
+		switch roll := random.IntN(100); {
+		case id%2 == 0 && id > hotIDs, roll < 15:
+			list = append(list, a.upsert(id))
+		case roll < 35 && mayCascade:
+			add("DELETE FROM products WHERE id = %d", id)
+		case roll < 55 && mayCascade:
+			// The new key is before or after all others, and is never touched again.
+			add("UPDATE products SET id = %d WHERE id = %d", pick(random, -stamp, 1e9+stamp), id)
+		case roll < 30:
+			list = append(list, a.upsert(id))
+		case roll < 60:
+			add("INSERT INTO tags SELECT %d, id, 'étiquette %[1]d' FROM products WHERE id = %d", stamp, id)
+		case roll < 80 && i+1 < len(ids):
+			i++
+			add("UPDATE tags SET product_id = %d WHERE product_id = %d AND EXISTS (SELECT 1 FROM products WHERE id = %[1]d)", ids[i], id)
+		case roll < 88:
+			add("UPDATE tags SET label = 'renamed %d' WHERE product_id = %d", stamp, id)
+		case roll < 92:
+			add("UPDATE tags SET id = id - 1000000000 WHERE product_id = %d", id)
+		default:
+			add("DELETE FROM tags WHERE product_id = %d AND abs(id) %% 2 = %d", id, roll%2)
+		}
+	}
+	return list
+}
+
+func (a *application) upsert(ids ...int64) string {
+	var rows []string
+	for _, id := range ids {
+		stamp := a.stamps.Add(1)
+		rows = append(rows, fmt.Sprintf(`(%d, %d, 'O''Brien "kettle" 商品 %d')`, id, stamp, stamp))
+	}
+	return fmt.Sprintf("INSERT INTO products VALUES %s %s stamp = %s, name = %s",
+		strings.Join(rows, ", "), a.orUpdate, fmt.Sprintf(a.proposed, "stamp"), fmt.Sprintf(a.proposed, "name"))
 }

@@ -12,6 +12,17 @@ import (
 type product struct {
 	ID, Stamp int64
 	Name      string
+	Tags      []tag // by id; only where init made the layout
+}
+
+// A tag is a row of the child table.
+type tag struct {
+	ID    int64
+	Label string
+}
+
+func (p product) equal(other product) bool {
+	return p.ID == other.ID && p.Stamp == other.Stamp && p.Name == other.Name && slices.Equal(p.Tags, other.Tags)
 }
 
 // A change is a committed insert, update or delete of some product.
@@ -41,6 +52,9 @@ func (v verdict) String() string {
 	return text.String()
 }
 
+// differences counts the findings.
+func (v verdict) differences() int { return len(v.lost) + len(v.wrong) + len(v.extra) }
+
 // audit compares the sink with the database. It reads that through the plain driver.
 func (tr *trial) audit() (v verdict) {
 	var p product
@@ -49,6 +63,15 @@ func (tr *trial) audit() (v verdict) {
 		table[strconv.FormatInt(p.ID, 10)] = p
 	})
 	var id string
+	if tr.layout.stock > 0 {
+		var child tag
+		tr.shop.each(tr.t, "SELECT product_id, id, label FROM tags ORDER BY id", []any{&id, &child.ID, &child.Label}, func() {
+			if parent, found := table[id]; found {
+				parent.Tags = append(parent.Tags, child)
+				table[id] = parent
+			}
+		})
+	}
 	var c change
 	history := make(map[string][]change)
 	tr.shop.each(tr.t, "SELECT id, op, CASE WHEN op = 'remove' THEN 0 ELSE stamp END FROM history ORDER BY seq", []any{&id, &c.op, &c.stamp}, func() {
@@ -69,8 +92,8 @@ func (v *verdict) compareDocuments(table, documents map[string]product, history 
 		switch document, found := documents[id]; {
 		case !found:
 			v.lost = append(v.lost, fmt.Sprintf("product %s has no document; its last changes were %v", id, latest(id)))
-		case document != table[id]:
-			v.wrong = append(v.wrong, fmt.Sprintf("product %s has the document %v; its last changes were %v", id, document, latest(id)))
+		case !document.equal(table[id]):
+			v.wrong = append(v.wrong, fmt.Sprintf("product %s is %v, but has the document %v; its last changes were %v", id, table[id], document, latest(id)))
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(documents)) {

@@ -103,7 +103,10 @@ func newShop(t *testing.T, e engine, server *testserver.Database, l layout) *sho
 	s.Exec(t, l.schema...)
 	for _, on := range []struct{ verb, op, row string }{{"INSERT", "add", "NEW"}, {"UPDATE", "update", "NEW"}, {"DELETE", "remove", "OLD"}} {
 		// An AFTER trigger holds the product's row lock when it draws from the counter.
-		body := "INSERT INTO history (op, id, stamp) VALUES ('{op}', {row}.id, {row}.stamp); " + l.write(on.op)
+		body := "INSERT INTO history (op, id, stamp) VALUES ('{op}', {row}.id, {row}.stamp)"
+		if l.write != nil {
+			body += "; " + l.write(on.op)
+		}
 		fill := strings.NewReplacer("{verb}", on.verb, "{op}", on.op, "{row}", on.row, "{seq}", s.seq, "{or update}", s.orUpdate)
 		s.Exec(t, fill.Replace(strings.Replace(s.trigger, "{body}", body, 1)))
 	}

@@ -12,6 +12,11 @@
 //   - the application never got an error, except while its database was down;
 //   - tablefeed never ended by itself, and got over each fault without a restart.
 //
+// In the layout "generated", `tablefeed init` makes the triggers and the tasks, for
+// a table that has rows already and a child table. Beside all of the above, backfill
+// and then reindex are killed and started again until they succeed, and verify must
+// never report a difference, until some are planted. That story is in sync_test.go.
+//
 // To read it, start with trial_test.go. The SQL is in layout_test.go and
 // database_test.go, and the verdict in audit_test.go.
 //

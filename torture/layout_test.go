@@ -13,6 +13,9 @@ type layout struct {
 	waiting string
 	// keepsAll is whether each change has an event of its own, with its own values.
 	keepsAll bool
+	// stock is how many products schema inserts. A layout that has any gets its
+	// events, triggers and tasks from `tablefeed init`, and has no write or tasks.
+	stock int64
 }
 
 var layouts = []layout{appended, threeTables, rewritten, markedDone, joined}

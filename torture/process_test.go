@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -18,12 +19,36 @@ import (
 // patience bounds every wait for tablefeed. It catches a hang, and measures no speed.
 const patience = 2 * time.Minute
 
-// A process is one `tablefeed run`.
+// A process is one `tablefeed run`, or one attempt at an errand.
 type process struct {
 	name    string
 	cmd     *exec.Cmd
 	network *testserver.Proxy // its own way to the database; nil for SQLite
 	ended   chan struct{}
+	stderr  journal
+
+	batchSize int
+}
+
+// launch starts the process's command.
+func (tr *trial) launch(p *process) error {
+	p.ended, p.cmd.Stderr = make(chan struct{}), io.MultiWriter(&tr.log, &p.stderr)
+	if err := p.cmd.Start(); err != nil {
+		return err
+	}
+	go func() {
+		defer close(p.ended)
+		_ = p.cmd.Wait() // ProcessState has the outcome.
+	}()
+	tr.t.Cleanup(func() { <-p.ended })
+	return nil
+}
+
+// refused reports whether a process has ended because the embedded index had
+// another writer, which only an errand beside `run` excuses.
+func (tr *trial) refused(p *process) bool {
+	return tr.layout.stock > 0 && tr.search == nil && p.cmd.ProcessState.ExitCode() == 2 &&
+		bytes.Contains(p.stderr.bytes(), []byte("index.db is in use by another tablefeed process"))
 }
 
 // command fills in the variables of the configuration.
@@ -50,7 +75,7 @@ func (tr *trial) tablefeed(args ...string) []byte {
 
 func (tr *trial) start(batchSize int) {
 	tr.started++
-	p := &process{name: fmt.Sprint("process", tr.started), ended: make(chan struct{})}
+	p := &process{name: fmt.Sprint("process", tr.started), batchSize: batchSize}
 	database := tr.shop.URL
 	if tr.shop.server != nil {
 		p.network = testserver.NewProxy(tr.t, database)
@@ -58,12 +83,7 @@ func (tr *trial) start(batchSize int) {
 	}
 	tr.note("start %s with BatchSize=%d", p.name, batchSize)
 	p.cmd = tr.command(tr.t.Context(), p.name, database, batchSize, timeout, "run")
-	check(tr.t, p.cmd.Start())
-	go func() {
-		defer close(p.ended)
-		_ = p.cmd.Wait() // ProcessState has the outcome.
-	}()
-	tr.t.Cleanup(func() { <-p.ended })
+	check(tr.t, tr.launch(p))
 	tr.running = append(tr.running, p)
 }
 
@@ -75,12 +95,13 @@ func (tr *trial) signal(p *process, sigterm bool) (wait func()) {
 	if sigterm {
 		signal, count, want = syscall.SIGTERM, &tr.tally.stops, "exit status 0"
 	}
-	*count++
 	tr.note("signal %d to %s", signal, p.name)
 	_ = p.cmd.Process.Signal(signal) // If it has ended already, its status says so.
 	return func() {
 		tr.await(p.ended, "the end of "+p.name)
-		if got := p.cmd.ProcessState.String(); got != want {
+		if got := p.cmd.ProcessState.String(); got == want {
+			*count++
+		} else if !tr.refused(p) {
 			tr.t.Errorf("%s ended with %q, want %q", p.name, got, want)
 		}
 	}
@@ -104,8 +125,19 @@ func (tr *trial) awaitDelivery(except *process) *process {
 		for _, p := range tr.running {
 			select {
 			case <-p.ended:
-				tr.t.Fatalf("%s ended by itself: %s", p.name, p.cmd.ProcessState)
+				if !tr.refused(p) {
+					tr.t.Fatalf("%s ended by itself: %s", p.name, p.cmd.ProcessState)
+				}
+				time.Sleep(200 * time.Millisecond) // as a supervisor would
+				tr.running = nil                   // the embedded index has no standby
+				tr.start(p.batchSize)
+				continue
 			default:
+			}
+			// An errand's writes to the embedded index look the same, and a SIGTERM
+			// is not handled until the process is up.
+			if tr.layout.stock > 0 && !bytes.Contains(p.stderr.bytes(), []byte("msg=scheduled")) {
+				continue
 			}
 			now := tr.sink.activity(p.name)
 			if last, ok := before[p]; ok && now != last && p != except {
@@ -125,11 +157,15 @@ func (tr *trial) awaitDelivery(except *process) *process {
 type journal struct {
 	mu   sync.Mutex
 	text bytes.Buffer
+	file *os.File // gets a copy, if set
 }
 
 func (j *journal) Write(p []byte) (int, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if j.file != nil {
+		_, _ = j.file.Write(p) // It is only for whoever looks into a failure.
+	}
 	return j.text.Write(p)
 }
 

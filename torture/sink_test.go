@@ -8,7 +8,11 @@ import (
 	"testing"
 )
 
-var sinkTypes = []string{"opensearch", "embedded", "file"}
+var (
+	sinkTypes = []string{"opensearch", "embedded", "file"}
+	// indexTypes can be read back and rebuilt.
+	indexTypes = sinkTypes[:2]
+)
 
 // A sink is a destination, as seen from outside tablefeed.
 type sink interface {

@@ -63,6 +63,19 @@ func tortureEngine(t *testing.T, e engine, position int, sum *tally) {
 			})
 		}
 	}
+
+	turn := position + int(*seed%10)
+	indexes, q := indexTypes[turn%2:][:1], shortSyncQuota(turn)
+	if *full {
+		indexes, q = indexTypes, fullSyncQuota()
+	}
+	for _, sinkType := range indexes {
+		t.Run("generated/"+sinkType, func(t *testing.T) {
+			tr := newTrial(t, e, server, generated(q.stock), sinkType)
+			defer func() { sum.add(tr.tally) }()
+			tr.runSync(q)
+		})
+	}
 }
 
 // shortQuota gives each server one crash over its five layouts.
@@ -81,11 +94,26 @@ func fullQuota() quota {
 	}
 }
 
+// shortSyncQuota crashes the server during the backfill or the reindex.
+func shortSyncQuota(turn int) syncQuota {
+	q := syncQuota{stock: 1000, rate: 1000}
+	for i := range q.acts {
+		q.acts[i] = quota{load: load{rate: 200, largest: 8}, kills: 1, faults: []fault{[]fault{crash, databaseSilence}[(turn/2+i)%2]}}
+	}
+	return q
+}
+
+func fullSyncQuota() syncQuota {
+	act := quota{load: load{rate: 600, largest: 30}, kills: 6, faults: []fault{crash, databaseSilence, databaseCut, sinkSilence, partition}}
+	return syncQuota{acts: [2]quota{act, act}, stock: 8000, rate: 2000}
+}
+
 // A tally counts what was done, and what was found.
 type tally struct {
 	events, kills, crashes, sinkFaults, silences int
 	lost, wrong, extra                           int
 	stops, standbys                              int
+	errandKills, verifies                        int
 }
 
 func (t *tally) add(other tally) {
@@ -99,6 +127,8 @@ func (t *tally) add(other tally) {
 	t.extra += other.extra
 	t.stops += other.stops
 	t.standbys += other.standbys
+	t.errandKills += other.errandKills
+	t.verifies += other.verifies
 }
 
 // report prints a Markdown table with a row for each engine.
@@ -114,7 +144,8 @@ func report(tallies []tally, took time.Duration) (total tally) {
 		total.add(t)
 	}
 	row("Total", total)
-	fmt.Printf("\nSeed %d, in %s. There were also %d stops by SIGTERM, and %d rounds with a standby.\n\n",
+	fmt.Printf("\nSeed %d, in %s. There were also %d stops by SIGTERM, and %d rounds with a standby.\n",
 		*seed, took.Round(time.Second), total.stops, total.standbys)
+	fmt.Printf("Backfill and reindex were killed %d times, and verify ran to its end %d times amid the faults.\n\n", total.errandKills, total.verifies)
 	return total
 }

@@ -2,8 +2,11 @@ package torture
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -37,6 +40,10 @@ type quota struct {
 
 func newTrial(t *testing.T, e engine, server *testserver.Database, l layout, sinkType string) *trial {
 	tr := &trial{t: t, dir: t.TempDir(), layout: l, shop: newShop(t, e, server, l)}
+	log, err := os.Create(filepath.Join(t.ArtifactDir(), "tablefeed.log"))
+	check(t, err)
+	tr.log.file = log
+	t.Cleanup(func() { log.Close() })
 	t.Cleanup(tr.showLog)
 	sharedState := ""
 	switch sinkType {
@@ -50,43 +57,64 @@ func newTrial(t *testing.T, e engine, server *testserver.Database, l layout, sin
 	case "file":
 		tr.sink = file{filepath.Join(tr.dir, "events.jsonl")}
 	}
-	check(t, os.WriteFile(filepath.Join(tr.dir, "connector.ini"), []byte(`
-		[Connector]
-		Schedule=@every 20ms
-		`+sharedState+`
-		[Out]
-		`+tr.sink.settings()+`
-		[FetchTasks]
-		ConnectionString=${DATABASE}
-		BatchSize=${BATCH_SIZE}
-		Timeout=${TIMEOUT}
-		Sink=Out
-		`+l.tasks), 0o600))
+	connector := []string{"Schedule=@every 20ms", sharedState}
+	defaults := []string{"ConnectionString=${DATABASE}", "BatchSize=${BATCH_SIZE}", "Timeout=${TIMEOUT}", "Sink=Out"}
+	text := "[FetchTasks]\n" + strings.ReplaceAll(l.tasks, "\n\t\t", "\n")
+	if l.stock > 0 {
+		text = tr.initialize()
+	}
+	text = override(override(text, "Connector", connector), "FetchTasks", defaults) + "\n[Out]\n" + tr.sink.settings()
+	check(t, os.WriteFile(filepath.Join(tr.dir, "connector.ini"), []byte(text), 0o600))
 	return tr
 }
 
-// run is the whole story of a trial.
+// override puts settings into a section of a configuration, and takes their keys
+// out of every other place.
+func override(text, section string, settings []string) string {
+	for _, setting := range settings {
+		key, _, _ := strings.Cut(setting, "=")
+		text = regexp.MustCompile(`(?m)^`+key+` *=.*\n`).ReplaceAllString(text, "")
+	}
+	header := "[" + section + "]\n"
+	if !strings.Contains(text, header) {
+		text = header + text
+	}
+	return strings.Replace(text, header, header+strings.Join(settings, "\n")+"\n", 1)
+}
+
+// run is the whole story of a trial whose layout brings its own triggers.
 func (tr *trial) run(q quota) {
+	tr.endure(newApplication(tr.shop, q.load, 0), newRandom(tr.t, "rounds"), q, func() bool { return false })
+	tr.conclude()
+}
+
+// endure plays rounds under the application's load, until the quota is met and
+// busy is false.
+func (tr *trial) endure(a *application, random *rand.Rand, q quota, busy func() bool) {
 	t := tr.t
-	stopApplication := startApplication(t, tr.shop, q.load)
+	defer a.start(t)()
 	tr.search.misbehave(true)
 
 	// The faults fall in random rounds. More rounds follow until the quota is met.
-	random := newRandom(t, "rounds")
-	order := random.Perm(max(q.kills, len(q.faults)))
-	for i := 0; !t.Failed() && (i < len(order) || tr.tally.kills < q.kills || tr.shop.committed(t) < q.events); i++ {
+	order, kills := random.Perm(max(q.kills, len(q.faults))), tr.tally.kills+q.kills
+	for i := 0; !t.Failed() && (i < len(order) || tr.tally.kills < kills || busy() || tr.shop.committed(t) < q.events); i++ {
 		f := none
 		if i < len(order) && order[i] < len(q.faults) {
 			f = q.faults[order[i]]
+		} else if i >= len(order) && busy() {
+			f = pick(random, none, none, none, databaseSilence, databaseCut, sinkSilence)
 		}
 		tr.play(newRound(random, f))
 	}
 	for len(tr.running) > 0 {
 		tr.signal(tr.running[0], false)()
 	}
-	stopApplication()
 	tr.tally.sinkFaults = tr.search.misbehave(false)
+}
 
+// conclude drains what is left, and gives the verdict.
+func (tr *trial) conclude() {
+	t := tr.t
 	tr.tablefeed("run", "--once")
 
 	if waiting := tr.shop.count(t, tr.layout.waiting); waiting > 0 {
@@ -98,7 +126,7 @@ func (tr *trial) run(q quota) {
 	v := tr.audit()
 	tr.tally.events = tr.shop.committed(t)
 	tr.tally.lost, tr.tally.wrong, tr.tally.extra = len(v.lost), len(v.wrong), len(v.extra)
-	if len(v.lost)+len(v.wrong)+len(v.extra) > 0 {
+	if v.differences() > 0 {
 		t.Errorf("the sink differs from the database:\n%s", v)
 	}
 }
@@ -183,13 +211,11 @@ func (tr *trial) inflict(r round, writer *process) (mend func()) {
 }
 
 // showLog prints the end of the log if the trial failed. With go test -artifacts,
-// the whole of it is kept.
+// the whole of it is kept, even if the test hangs.
 func (tr *trial) showLog() {
 	if !tr.t.Failed() {
 		return
 	}
-	log := tr.log.bytes()
-	check(tr.t, os.WriteFile(filepath.Join(tr.t.ArtifactDir(), "tablefeed.log"), log, 0o600))
-	lines := bytes.SplitAfter(log, []byte("\n"))
+	lines := bytes.SplitAfter(tr.log.bytes(), []byte("\n"))
 	tr.t.Logf("seed %d; the log ends:\n%s", *seed, bytes.Join(lines[max(0, len(lines)-30):], nil))
 }
