@@ -19,6 +19,8 @@ type Span struct {
 	Group document.Row
 	// After and Through bound the span, where they are given.
 	After, Through document.Row
+	// Wary is for a second try after rows went missing. It may be much slower.
+	Wary bool
 }
 
 // mysqlClockCast binds a time for = or <. MySQL would compare text with it as text.
@@ -50,19 +52,21 @@ func (d *Dialect) Within(s Span) Statement {
 	var ordered []keyColumn
 	var order []string
 	for _, k := range columns {
-		switch {
+		open, end := d.unindexed(len(ordered) > 0)
+		switch c.and(open); {
 		case s.Group.Rows != nil && s.Group.Value(k.position).Kind == document.Null:
-			c.and(d.isNull(k))
+			c.WriteString(d.isNull(k))
 		case d.isLabel(k):
-			c.and(k.name + " = ")
+			c.WriteString(k.name + " = ")
 			c.cell(k, s.Group)
 		default:
-			c.and("NOT (" + d.isNull(k) + ")")
+			c.WriteString("NOT (" + d.isNull(k) + ")")
 			if d == Postgres && k.equality == byText {
 				k.name += `::text COLLATE "C"`
 			}
 			ordered, order = append(ordered, k), append(order, k.name)
 		}
+		c.WriteString(end)
 	}
 	if len(ordered) == 0 {
 		if s.After.Rows != nil {
@@ -70,17 +74,31 @@ func (d *Dialect) Within(s Span) Statement {
 		}
 		return Statement{c.String(), c.args}
 	}
-	d.compare(c, ordered, ">", s.After)
-	d.compare(c, ordered, "<=", s.Through)
+	if s.After.Rows != nil {
+		c.and("")
+		d.compare(c, ordered, ">", s.After)
+	}
+	if open, end := d.unindexed(s.Wary); s.Through.Rows != nil {
+		c.and(open)
+		d.compare(c, ordered, "<=", s.Through)
+		c.WriteString(end)
+	}
 	return Statement{c.String() + " ORDER BY " + strings.Join(order, ", "), c.args}
+}
+
+// unindexed returns, if asked to, the text round a term that keeps it out of
+// MariaDB's index ranges. Where a term on a later column of an index meets both
+// bounds, MariaDB 10.11 drops a range and the rows in it.
+func (d *Dialect) unindexed(hide bool) (open, end string) {
+	if hide && d == MySQL {
+		return "IF(", ", 1, 0)"
+	}
+	return "", ""
 }
 
 // compare writes the term (a, b) > (1, 2), in the form that the server finds in an index.
 func (d *Dialect) compare(c *clause, columns []keyColumn, operator string, key document.Row) {
-	if key.Rows == nil {
-		return
-	}
-	c.and("(")
+	c.WriteByte('(')
 	last := len(columns) - 1
 	if d == MySQL {
 		for _, k := range columns[:last] {

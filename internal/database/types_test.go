@@ -43,6 +43,7 @@ func TestEveryType(t *testing.T) {
 					}
 				}
 
+				findValues(t, db, table)
 				deleteSubsets(t, db, table, len(pairs))
 				part := "k"
 				if db.Dialect == MySQL && (strings.Contains(s.column, "text") || s.column == "blob") {
@@ -50,6 +51,7 @@ func TestEveryType(t *testing.T) {
 				}
 				// Not every type can have an index.
 				if _, err := app.DB.ExecContext(t.Context(), fmt.Sprintf("CREATE INDEX %s_k ON %[1]s (%s, x)", table, part)); err == nil {
+					findValues(t, db, table)
 					deleteSubsets(t, db, table, len(pairs))
 				}
 			})

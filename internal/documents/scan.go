@@ -115,7 +115,13 @@ func (l *loader) turn(ctx context.Context, p *page, from place, n int) (to place
 	if span.Through = to.after; to.last == nil {
 		cells = s.keys
 	}
-	if err := l.documents(ctx, &p.node, []database.Statement{d.Within(span)}, cells); err != nil {
+	used := l.used
+	err = l.documents(ctx, &p.node, []database.Statement{d.Within(span)}, cells)
+	if err == nil && to.last != nil && p.Rows.Len() < n { // the query's own WHERE can mislead the server
+		span.Wary, l.used = true, used
+		err = l.documents(ctx, &p.node, []database.Statement{d.Within(span)}, cells)
+	}
+	if err != nil {
 		return to, err
 	}
 	if to.last == nil { // the group ends here

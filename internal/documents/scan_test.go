@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
 	"github.com/tablefeed/tablefeed/internal/testserver"
 )
@@ -55,6 +57,14 @@ func TestScanSkipsNoRow(t *testing.T) {
 			r.want(r.scan(reader, size), want...)
 			r.want(r.resumed(reader, size), want...)
 		}
+
+		// A condition on the index's last column makes MariaDB lose a range.
+		reader = r.reader(newTask(), syncing("SELECT * FROM p WHERE b = 'm' AND c IS NOT NULL", "a,c"))
+		whole := r.scan(reader, 100)
+		if r.want(r.scan(reader, 1), whole...); len(whole) != 8 {
+			r.Errorf("got %q, want 8 documents", whole)
+		}
+		r.want(r.drain(reader.Keys(texts("a,c", "a", "1", "a", "2", "A", "1", "A", "2", "b", "1", "b", "2", "NULL", "1", "NULL", "2"))), whole...)
 	})
 }
 
@@ -81,6 +91,37 @@ func TestPositionIsOfSettledBatches(t *testing.T) {
 		scan = reader.Scan(r.Context(), after, ScanOptions{})
 		defer scan.Close()
 		r.want(r.drain(scan), "+3 {id:3}", "+5 {id:5}", `! column "id" is NULL,`, `! column "id" is NULL,`)
+	})
+}
+
+type countingSink struct{ changes atomic.Int64 }
+
+func (s *countingSink) Apply(_ context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
+	s.changes.Add(int64(len(changes)))
+	return nil, nil
+}
+
+func (*countingSink) Record(context.Context, []fetchtask.Event) error { return nil }
+
+// Under the race detector, this shows that no page is reused or read into while the loop has it.
+func TestLoopOverlapsWithReading(t *testing.T) {
+	eachDatabase(t, func(r rig) {
+		r.exec("CREATE TABLE p (id int PRIMARY KEY)", "INSERT INTO p VALUES "+series(200, "#"))
+		settings := syncing("SELECT * FROM p", "id", sub("C", "SELECT * FROM p", "id", "id"))
+		settings.BatchSize = 10
+		reader, keys := r.reader(newTask(), settings), texts("id")
+		for i := range 250 {
+			keys.Append(document.TextValue(fmt.Sprint(i)))
+		}
+		sink := new(countingSink)
+		loop := fetchtask.Loop{Sink: sink, DeadLetters: sink}
+		for _, source := range []*Ahead{reader.Scan(r.Context(), nil, ScanOptions{}).Ahead, ReadAhead(r.Context(), reader.Keys(keys))} {
+			must(0, loop.Run(r.Context(), source))(r)
+			source.Close()
+		}
+		if n := sink.changes.Load(); n != 450 {
+			r.Errorf("%d changes were sent, want 450", n)
+		}
 	})
 }
 
