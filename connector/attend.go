@@ -29,7 +29,15 @@ func (c *Connector) syncTasks(ctx context.Context, command, name string) ([]*tas
 	if tasks = slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return !t.isSync() }); len(tasks) == 0 {
 		return nil, usagef("%s needs a task with EventTableType=sync, whose DocumentSQL says what the index should hold; tablefeed init writes one", command)
 	}
-	return tasks, inspect(ctx, c.tasks).err()
+	for _, g := range c.groups {
+		// A task that shares the index decides which references are whose.
+		if slices.Contains(c.destinations(tasks), g.tasks[0].sink) {
+			if err := c.awaitDatabase(ctx, g.tasks[0].db.Target.Identity(), false, true); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return tasks, ctx.Err()
 }
 
 // An attendance is a command's side of its orders. It runs a writer of its own,

@@ -123,10 +123,10 @@ func TestLiveEventsGoAheadOfABackfillThatKeepsToItsRate(t *testing.T) {
 }
 
 func TestEachReferenceOfASharedIndexHasOneOwner(t *testing.T) {
-	sink := new(destination)
+	index := new(destination)
 	c := &Connector{}
 	for _, prefix := range []string{"", "order/", "order/line/"} {
-		other := &task{sink: sink, prefix: prefix}
+		other := &task{sink: index, prefix: prefix}
 		other.Name, other.EventTableType = prefix, "sync"
 		if err := other.buildRenderer(); err != nil {
 			t.Fatal(err)

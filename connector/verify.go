@@ -2,13 +2,19 @@ package connector
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/internal/reconcile"
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
+
+// comparisons is how often a long comparison is begun before an outage ends it.
+const comparisons = 3
 
 // A Difference is a document that the index has wrong.
 type Difference = reconcile.Difference
@@ -113,8 +119,19 @@ func (c *Connector) compare(ctx context.Context, t *task, generation string, met
 	defer index.Close()
 	show, hide := meterDocuments(ctx, meter, t)
 	defer hide()
-	summary, err := reconcile.Verify(ctx, corpus{t}, index, reconcile.Options{SpoolDir: c.scratchDirectory(), Owns: c.owner(t), Progress: show}, report)
-	return Comparison{Task: t.Name, Summary: summary}, err
+	options := reconcile.Options{SpoolDir: c.scratchDirectory(), Owns: c.owner(t), Progress: show}
+	reporting := false
+	for outage, attempt := newOutage(), 1; ; attempt++ {
+		summary, err := reconcile.Verify(ctx, corpus{t}, index, options, func(d Difference) error {
+			reporting = true
+			return report(d)
+		})
+		if err == nil || reporting || ctx.Err() != nil || IsUsage(err) || errors.Is(err, sink.ErrNoGeneration) || attempt >= comparisons && outage.lasted(giveUpAfter) {
+			return Comparison{Task: t.Name, Summary: summary}, err
+		}
+		outage.report(c.log, "comparing again from the start", err)
+		sleep(ctx, outage.fail(time.Now()))
+	}
 }
 
 // owner tells a task's references from those of others that add to its index: the

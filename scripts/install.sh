@@ -23,7 +23,7 @@ debian() {
 	command -v apt-get >/dev/null ||
 		fail "There is no apt-get here. Install PostgreSQL, MariaDB and PgBouncer, and put postgres, mariadbd and pgbouncer on PATH."
 	missing=
-	for package in postgresql mariadb-server pgbouncer; do
+	for package in postgresql mariadb-server pgbouncer sqlite3; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' $package 2>/dev/null)" = installed ] || missing="$missing $package"
 	done
 	[ -n "$missing" ] || return 0

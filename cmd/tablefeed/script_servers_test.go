@@ -106,7 +106,7 @@ func (s *scenario) hangUp(ts *testscript.TestScript) string {
 
 func (s *scenario) opensearch(ts *testscript.TestScript, args []string) {
 	if len(args) == 3 {
-		s.request(ts, args[0], args[1], args[2])
+		_, _ = ts.Stdout().Write(s.request(ts, args[0], args[1], args[2]))
 		return
 	}
 	if len(args) != 1 || args[0] != "documents" {

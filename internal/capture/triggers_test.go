@@ -248,3 +248,22 @@ func TestPostgresKeysOfUsersTypes(t *testing.T) {
 	r.want("INSERT INTO shirts VALUES ('m', 'ab', 'ACME')", "m/ab ")
 	r.want("UPDATE brands SET rank = 2", "m/ab ")
 }
+
+func TestTheApplicationsLastIDStaysItsOwn(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		id, last := "integer AUTO_INCREMENT", "LAST_INSERT_ID()"
+		switch r.Server {
+		case "postgres":
+			id, last = "serial", "lastval()"
+		case "sqlite":
+			id, last = "integer", "last_insert_rowid()"
+		}
+		r.exec("CREATE TABLE products (id " + id + " PRIMARY KEY, n integer)")
+		r.install("products")
+		r.DB.SetMaxOpenConns(1)
+		r.exec("INSERT INTO products (n) VALUES (1)", "UPDATE products SET n = 2", "UPDATE products SET n = 3", "INSERT INTO products (n) VALUES (1)", "UPDATE products SET n = 4")
+		if got := r.rows("SELECT " + last); !slices.Equal(got, []string{"2"}) {
+			t.Errorf("got %v", got)
+		}
+	})
+}
