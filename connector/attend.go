@@ -43,14 +43,14 @@ func (c *Connector) syncTasks(ctx context.Context, command, name string) ([]*tas
 // An attendance is a command's side of its orders. It runs a writer of its own,
 // which stands by if another process has the group.
 type attendance struct {
-	store   *state.Store
-	writer  *writer
-	trouble atomic.Pointer[error] // the own writer's, at its latest step
-	leave   func()
+	store        *state.Store
+	writer       *writer
+	trouble      atomic.Pointer[error] // the own writer's, at its latest step
+	start, leave func()
 }
 
-// attend starts the writer. With live, it also runs the group's tasks, which no
-// other process can while it leads.
+// attend readies the writer, which starts once there is an order to wait for. With
+// live it also runs the group's tasks, which no other process can while it leads.
 func (c *Connector) attend(ctx context.Context, t *task, live bool) (*attendance, error) {
 	if err := c.makeStateDirectory(); err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func (c *Connector) attend(ctx context.Context, t *task, live bool) (*attendance
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { w.follow(ctx, append(w.feedJobs(), orders)) })
+	a.start = sync.OnceFunc(func() { running.Go(func() { w.follow(ctx, append(w.feedJobs(), orders)) }) })
 	a.leave = func() { cancel(); running.Wait() }
 	return a, nil
 }
@@ -122,6 +122,7 @@ func (a *attendance) drop(ctx context.Context, task, kind string) (open bool, er
 // await watches an order until it has left a phase. It gives up on a writer that
 // keeps failing, and the order then stays for the next.
 func (a *attendance) await(ctx context.Context, task, kind, phase string, watch func(order)) (order, error) {
+	a.start()
 	var before order
 	moved, explain := time.Now(), sync.OnceFunc(func() {
 		a.writer.log.Info("waiting for the tablefeed process that is this group's writer, which must use the same state")

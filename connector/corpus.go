@@ -88,7 +88,7 @@ func (c corpus) render(ctx context.Context, source fetchtask.Source, removes boo
 				}
 			}
 			var change document.Change
-			if change, buf, err = event.Task.Render(buf[:0], event.Row); err != nil {
+			if change, buf, err = event.Task.Render(buf[:0], event.Row); err != nil && event.Fault == "" {
 				event.Fault = err.Error()
 			}
 			for i, column := range columns {

@@ -57,7 +57,7 @@ func (f *flight) render(events []Event) error {
 		}
 		change, buf, err := event.Task.Render(f.buf, event.Row)
 		f.buf, f.rendered = buf, append(f.rendered, change)
-		if event.Reference = change.Reference; err != nil {
+		if event.Reference = change.Reference; err != nil && event.Fault == "" {
 			event.Fault = err.Error()
 		}
 	}

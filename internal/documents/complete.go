@@ -1,12 +1,14 @@
 package documents
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/database"
 )
 
 // Complete gives the task's events their current rows, and lets all others pass.
@@ -61,6 +63,9 @@ func (c *completion) Read(ctx context.Context) (fetchtask.Batch, error) {
 	}
 	var events, keys int
 	p, err := c.fill(ctx, c.wanted, func(l *loader, p *page, n int) error {
+		if err := c.testify(ctx, l); err != nil {
+			return err
+		}
 		events, keys = c.extent(n), n
 		if p.events, p.origins = p.events[:0], p.origins[:0]; c.syncs() {
 			return c.replace(ctx, l, p, events)
@@ -70,10 +75,23 @@ func (c *completion) Read(ctx context.Context) (fetchtask.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.witness, _ = c.batch.(witness)
 	if c.events, c.wanted = c.events[events:], c.wanted-keys; c.wanted == 0 {
 		p.settle = c.batch.Settle
 	}
 	return p, nil
+}
+
+// A witness is a batch that wants to see the snapshot in which its events are completed.
+type witness interface {
+	Witness(ctx context.Context, q database.Querier, task *fetchtask.Task) error
+}
+
+func (c *completion) testify(ctx context.Context, l *loader) error {
+	if batch, ok := c.batch.(witness); ok {
+		return batch.Witness(ctx, l.tx, cmp.Or(c.remover, c.task))
+	}
+	return nil
 }
 
 // begin gives each event of a batch its role.

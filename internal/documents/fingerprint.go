@@ -18,7 +18,7 @@ import (
 // large to be read have the same fingerprint.
 func (r *Reader) Fingerprints(ctx context.Context, q database.Querier, rows []document.Row) ([]uint64, error) {
 	l, p := r.newLoader(), r.newPage()
-	defer r.loaders.put(l)
+	defer r.loaders.Put(l)
 	defer p.release()
 	sums := make([]uint64, 0, len(rows))
 	fitting := min(r.settings.BatchSize, int(r.fitting.Load()))

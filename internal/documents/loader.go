@@ -44,7 +44,7 @@ type reading struct {
 }
 
 func (r *Reader) newLoader() *loader {
-	l := r.loaders.get()
+	l := r.loaders.Get()
 	l.Reader, l.reading = r, reading{}
 	return l
 }
@@ -53,7 +53,7 @@ func (r *Reader) newLoader() *loader {
 // attempt has a snapshot of its own.
 func (r *Reader) fill(ctx context.Context, most int, read func(l *loader, p *page, n int) error) (*page, error) {
 	l, p := r.newLoader(), r.newPage()
-	defer r.loaders.put(l)
+	defer r.loaders.Put(l)
 	for oversize := false; ; {
 		fitting := int(r.fitting.Load())
 		parts := (most-1)/fitting + 1

@@ -17,6 +17,7 @@ type page struct {
 	// origins has, for the first events, the event of the source that each stands for.
 	origins []*fetchtask.Event
 	settle  func(context.Context) error // may be nil
+	witness witness                     // the source's batch, if it is one
 	size    int                         // the most that it has held
 }
 
@@ -29,12 +30,20 @@ type node struct {
 }
 
 func (r *Reader) newPage() *page {
-	p := r.pages.get()
-	p.reader, p.settle = r, nil
+	p := r.pages.Get()
+	p.reader, p.settle, p.witness = r, nil, nil
 	return p
 }
 
 func (p *page) Events() []fetchtask.Event { return p.events }
+
+// Witness passes on the call from another task's completion of the same batch.
+func (p *page) Witness(ctx context.Context, q database.Querier, task *fetchtask.Task) error {
+	if p.witness == nil {
+		return nil
+	}
+	return p.witness.Witness(ctx, q, task)
+}
 
 // Settle tells the source's events what became of them, since it may go by that.
 func (p *page) Settle(ctx context.Context) error {
@@ -55,7 +64,7 @@ func (p *page) release() {
 	clear(p.origins)
 	p.events, p.origins, p.settle = p.events[:0], p.origins[:0], nil
 	if p.size <= 2*p.reader.settings.BatchBytes {
-		p.reader.pages.put(p)
+		p.reader.pages.Put(p)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
+	"github.com/tablefeed/tablefeed/internal/spill"
 	"github.com/tablefeed/tablefeed/internal/statement"
 	"github.com/tablefeed/tablefeed/template"
 )
@@ -56,8 +57,8 @@ type Reader struct {
 
 	shape, stableShape atomic.Pointer[shape] // nil until described
 	fitting            atomic.Int64          // so many keys are expected to fit in a batch
-	pages              spares[page]
-	loaders            spares[loader]
+	pages              spill.Spares[page]
+	loaders            spill.Spares[loader]
 }
 
 // A query is DocumentSQL or a sub-table's SQL. The root of a task that is not
@@ -76,7 +77,7 @@ type query struct {
 // *fetchtask.TaskError for each problem.
 func New(db *database.DB, task *fetchtask.Task, s Settings) (*Reader, error) {
 	s.BatchSize, s.BatchBytes = cmp.Or(s.BatchSize, 2000), cmp.Or(s.BatchBytes, 2<<20)
-	r := &Reader{db: db, task: task, settings: s, pages: make(spares[page], maxSpares), loaders: make(spares[loader], maxSpares)}
+	r := &Reader{db: db, task: task, settings: s, pages: spill.NewSpares[page](), loaders: spill.NewSpares[loader]()}
 	r.pattern = fetchtask.Task{Name: task.Name, Op: task.Op, OperationColumn: task.OperationColumn, Template: task.Template, Options: task.Options}
 	r.root = &query{section: task.Name, setting: "SQL"}
 	r.fitting.Store(math.MaxInt32)
@@ -162,33 +163,8 @@ func (r *Reader) blame(q *query, err error) error {
 	case errors.Is(err, database.ErrColumnsChanged):
 		return q.wrong(q.setting, fmt.Errorf("%w; unless a table is being altered, give each computed column a name with AS", err))
 	}
-	switch database.Classify(err) {
-	case database.Rejected:
-		return q.wrong(q.setting, fmt.Errorf("the database rejects it: %w; correct the statement, or grant what it needs", err))
-	case database.Denied:
-		return r.root.wrong("ConnectionString", fmt.Errorf("%w; check the user, the password and the database's name", err))
-	default:
-		return fmt.Errorf("%s: %w", r.db.Dialect.Name, err)
+	if database.Classify(err) == database.Denied {
+		q = r.root // a sub-table has no connection of its own
 	}
-}
-
-// spares keeps buffers for reuse. A sync.Pool would drop them at every other collection.
-type spares[T any] chan *T
-
-const maxSpares = 8
-
-func (s spares[T]) get() *T {
-	select {
-	case spare := <-s:
-		return spare
-	default:
-		return new(T)
-	}
-}
-
-func (s spares[T]) put(spare *T) {
-	select {
-	case s <- spare:
-	default:
-	}
+	return r.db.Blame(q.section, q.setting, err)
 }

@@ -61,7 +61,7 @@ func (p *Pass) nextBatch(ctx context.Context, stage []*stream) (*batch, error) {
 		}
 	}
 	// Claims point into events, which therefore never grows.
-	b := p.batches.get()
+	b := p.batches.Get()
 	*b = batch{pass: p, events: slices.Grow(b.events[:0], size), claims: slices.Grow(b.claims[:0], size)}
 	for len(live) > 0 && b.spent == nil {
 		s, err := earliest(live)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
+	"github.com/tablefeed/tablefeed/internal/spill"
 )
 
 // A Stage is one table, or several whose events are merged by OrderColumn. Ties
@@ -23,8 +24,8 @@ type Pass struct {
 
 	cancel     context.CancelFunc
 	readerDone chan struct{}
-	pages      spares[page]
-	batches    spares[batch]
+	pages      spill.Spares[page]
+	batches    spill.Spares[batch]
 
 	position int64 // of the next event
 	drained  bool
@@ -38,7 +39,7 @@ func Open(ctx context.Context, stages []Stage, spoolDir string, stop <-chan stru
 	first := stages[0][0]
 	ctx, cancel := context.WithCancel(ctx)
 	p := &Pass{db: first.db, stop: stop, cancel: cancel, readerDone: make(chan struct{})}
-	p.pages, p.batches = make(spares[page], maxSpares), make(spares[batch], maxSpares)
+	p.pages, p.batches = spill.NewSpares[page](), spill.NewSpares[batch]()
 	if p.db.Dialect == database.Postgres {
 		var err error
 		if p.snapshot, err = p.db.HoldSnapshot(ctx); err != nil {
@@ -109,26 +110,4 @@ func (p *Pass) Close(err error) (Result, error) {
 		}
 	}
 	return result, err
-}
-
-// spares keeps buffers for reuse. A sync.Pool would drop them at every other
-// collection, and those come many times a second.
-type spares[T any] chan *T
-
-const maxSpares = 8
-
-func (s spares[T]) get() *T {
-	select {
-	case spare := <-s:
-		return spare
-	default:
-		return new(T)
-	}
-}
-
-func (s spares[T]) put(spare *T) {
-	select {
-	case s <- spare:
-	default:
-	}
 }

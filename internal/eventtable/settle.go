@@ -21,8 +21,8 @@ const (
 // Settle implements fetchtask.Batch.
 func (b *batch) Settle(ctx context.Context) error {
 	p := b.pass
-	defer p.batches.put(b)
-	defer p.pages.put(b.spent)
+	defer p.batches.Put(b)
+	defer p.pages.Put(b.spent)
 	s := settling{Pass: p}
 	if err := s.settle(ctx, b.claims); err != nil {
 		return err

@@ -53,7 +53,7 @@ func newStream(t *Table, spoolDir string, merged bool) *stream {
 func (s *stream) streams() bool { return s.census == nil }
 
 // fill makes sure that the stream has a page, unless it has ended.
-func (s *stream) fill(ctx context.Context, pages spares[page]) error {
+func (s *stream) fill(ctx context.Context, pages spill.Spares[page]) error {
 	if s.page != nil || s.ended {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (s *stream) fill(ctx context.Context, pages spares[page]) error {
 		return context.Cause(ctx)
 	}
 	for {
-		next := pages.get()
+		next := pages.Get()
 		record, err := s.queue.Get(ctx, next.buf)
 		if errors.Is(err, io.EOF) {
 			s.ended = true

@@ -10,8 +10,6 @@ package eventtable
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -105,23 +103,4 @@ func (t *Table) wrong(setting string, err error) error {
 	return &fetchtask.TaskError{Task: t.Task.Name, Setting: setting, Err: err}
 }
 
-// blame attributes an error from running a setting's statement: to the setting,
-// to the connection string, or to an outage. It passes nil through.
-func (t *Table) blame(setting string, err error) error {
-	if err == nil {
-		return nil
-	}
-	switch database.Classify(err) {
-	case database.Rejected:
-		return t.wrong(setting, fmt.Errorf("the database rejects it: %w; correct the statement, or grant what it needs", err))
-	case database.Denied:
-		if t.db.Dialect != database.SQLite {
-			err = fmt.Errorf("%w; check the user, the password and the database's name", err)
-		} else if !strings.Contains(err.Error(), t.db.Target.String()) { // it opened, but holds something else
-			err = fmt.Errorf("%s: %w; check its path", t.db.Target, err)
-		}
-		return t.wrong("ConnectionString", err)
-	default:
-		return fmt.Errorf("%s: %w", t.db.Dialect.Name, err)
-	}
-}
+func (t *Table) blame(setting string, err error) error { return t.db.Blame(t.Task.Name, setting, err) }
