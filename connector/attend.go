@@ -93,13 +93,15 @@ func (a *attendance) find(ctx context.Context, task, kind string) (order, error)
 }
 
 // amend changes or places an order, whatever the writer does to it meanwhile.
-func (a *attendance) amend(ctx context.Context, task, kind string, change func(*order)) error {
+func (a *attendance) amend(ctx context.Context, task, kind string, change func(*order) error) error {
 	for {
 		o, err := a.find(ctx, task, kind)
+		if err == nil {
+			err = change(&o)
+		}
 		if err != nil {
 			return err
 		}
-		change(&o)
 		if err := a.store.SaveJob(ctx, &o); !errors.Is(err, state.ErrJobChanged) {
 			return err
 		}
@@ -133,6 +135,8 @@ func (a *attendance) await(ctx context.Context, task, kind, phase string, watch 
 		case trouble != nil:
 		case o.Revision == 0:
 			return o, fmt.Errorf("[%s] another command has ended this %s", task, kind)
+		case o.Phase == phaseFailed:
+			return o, usagef("[%s] %s", task, o.Error)
 		case o.Phase != phase:
 			return o, nil
 		case o.Error != "":

@@ -59,8 +59,10 @@ func (c *Connector) backfill(ctx context.Context, t *task, options LoadOptions, 
 		return err
 	}
 	defer a.leave()
-	loaded, err := a.load(ctx, counter, backfillOrder, t.sink.identity, options)
-	if err != nil {
+	loaded, err := a.load(ctx, counter, backfillOrder, "", options)
+	if IsUsage(err) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("%w; the position is kept, and tablefeed backfill or run goes on from it", err)
 	}
 	report(loaded)
@@ -68,15 +70,16 @@ func (c *Connector) backfill(ctx context.Context, t *task, options LoadOptions, 
 	return err
 }
 
-// load orders a scan of the task into a target, and waits for its end.
-func (a *attendance) load(ctx context.Context, t *task, kind, target string, options LoadOptions) (Loaded, error) {
-	loaded := Loaded{Task: t.Name}
-	err := a.amend(ctx, t.Name, kind, func(o *order) {
+// load orders a scan of the task into its sink or a generation, and waits for its end.
+func (a *attendance) load(ctx context.Context, t *task, kind, generation string, options LoadOptions) (Loaded, error) {
+	loaded, target := Loaded{Task: t.Name}, t.target(generation)
+	err := a.amend(ctx, t.Name, kind, func(o *order) error {
 		// A finished backfill is history, while a generation has been fed since.
-		if options.Restart || o.Target != target || o.Phase == phaseDone && kind == backfillOrder {
+		if options.Restart || o.Target != target || o.Phase == phaseFailed || o.Phase == phaseDone && kind == backfillOrder {
 			*o = order{Task: o.Task, Kind: kind, Revision: o.Revision, Target: target}
 		}
 		o.Rate, o.Error, loaded.Resumed = options.Rate, "", o.Done > 0
+		return nil
 	})
 	if err != nil {
 		return loaded, err

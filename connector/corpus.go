@@ -16,7 +16,11 @@ import (
 
 // A corpus is a sync task's documents as the database has them. The task must
 // not be a writer's.
-type corpus struct{ task *task }
+type corpus struct {
+	task *task
+	// noExcuses hides the waiting events, so that every mismatch is a difference.
+	noExcuses bool
+}
 
 func (c corpus) Name() string { return c.task.Name }
 
@@ -49,6 +53,9 @@ func (c corpus) Refresh(ctx context.Context, keys [][]string) (map[string]reconc
 }
 
 func (c corpus) Pending(ctx context.Context, visit func(reference string)) error {
+	if c.noExcuses {
+		return nil
+	}
 	events, err := c.task.table.Preview(ctx, 0)
 	if err != nil {
 		return err

@@ -55,12 +55,12 @@ func (w *writer) advanceReindex(ctx context.Context, index fetchtask.Rebuilder, 
 			mapping = o.Rows.Row(0).Value(0).Data
 		}
 		if next, err = phaseFeeding, index.Create(ctx, o.Target, mapping); errors.Is(err, sink.ErrMapping) {
-			o.Phase = phaseFailed
+			o.Phase, err = phaseFailed, fmt.Errorf("Mapping: %w", err) //nolint:staticcheck // the setting's name
 		}
 	case phaseSwap:
 		var note string
 		if note, err = index.Swap(ctx, o.Target); err == nil {
-			o.Rows = textRows("note", note)
+			next, o.Rows = phaseSwapped, textRows("note", note)
 		}
 	case phaseDiscard:
 		err = index.Discard(ctx, o.Target)
@@ -94,6 +94,9 @@ func (t tee) Apply(ctx context.Context, changes []document.Change) ([]fetchtask.
 	more, err := t.next.Apply(ctx, changes)
 	if err != nil && !errors.Is(err, sink.ErrNoGeneration) { // one that is gone is never swapped in
 		return nil, fmt.Errorf("the index that reindex is building, which tablefeed reindex --cancel would drop: %w", err)
+	}
+	for i := range more {
+		more[i].Reason = "in the index that reindex is building: " + more[i].Reason
 	}
 	return slices.Concat(more, refusals), nil
 }

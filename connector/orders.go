@@ -1,10 +1,13 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tablefeed/tablefeed/document"
@@ -20,20 +23,27 @@ import (
 // old read can never land after a newer change.
 type order = state.Job
 
+// target is the Target of an order for the task: where the documents go, which is
+// the sink unless a generation is named, and how they are made.
+func (t *task) target(generation string) string {
+	return fmt.Sprintf("%s %x", cmp.Or(generation, t.sink.identity), t.recipe.Sum(nil)[:8])
+}
+
 // The kinds of order, and what their Rows hold. They are stored: never rename one.
 const (
-	backfillOrder = "backfill" // the position; Target is the sink
-	loadOrder     = "load"     // the position; Target is the generation
+	backfillOrder = "backfill" // the position
+	loadOrder     = "load"     // the position, in loading a generation
 	refreshOrder  = "refresh"  // keys to read afresh
 	removeOrder   = "remove"   // references that no row can have
 	reindexOrder  = "reindex"  // the mapping; Target is the generation
 )
 
-// The phases of an order, stored likewise. Only a reindex has more than two.
+// The phases of an order, stored likewise. Some are for a reindex only.
 const (
 	phaseOpen    = ""
 	phaseFeeding = "feeding"
 	phaseSwap    = "swap"
+	phaseSwapped = "swapped"
 	phaseDiscard = "discard"
 	phaseDone    = "done"
 	phaseFailed  = "failed"
@@ -73,8 +83,14 @@ func (j *orderJob) advance(ctx context.Context) (done bool, err error) {
 	done, j.resume = true, time.Now().Add(longestTurn)
 	for _, o := range orders {
 		t, id := findTask(w.group.tasks, o.Task), [2]string{o.Task, o.Kind}
-		if o.Kind == reindexOrder || o.Phase != phaseOpen || !t.isSync() || o.Kind == loadOrder && o.Target != w.generation {
+		if o.Kind == reindexOrder || o.Phase != phaseOpen || !t.isSync() || o.Kind == loadOrder && !strings.HasPrefix(o.Target, w.generation+" ") {
 			continue
+		}
+		if o.Target != t.target("") && o.Target != t.target(w.generation) {
+			o.Phase = phaseFailed
+			stale := fmt.Errorf("the %s was ordered with another sink, DocumentSQL, sub-table or template than the running writer has; restart tablefeed run if it is the one that is out of date, and give the command again", o.Kind)
+			j.log.Warn(stale.Error(), "task", t.Name)
+			return false, w.saveOrder(ctx, &o, stale)
 		}
 		if done = false; !j.notBefore[id].After(time.Now()) {
 			began, before := time.Now(), o.Done
@@ -117,12 +133,6 @@ func (j *orderJob) turn(ctx context.Context, t *task, o *order) error {
 		loop.Sink, loop.DeadLetters = w.shadow, forgetful{}
 		fallthrough
 	default:
-		if o.Kind == backfillOrder && o.Target != t.sink.identity || o.Rows != nil && !slices.Equal(o.Rows.Columns, t.ReferenceColumns) {
-			o.Rows, o.Done, o.Refused = nil, 0, 0 // the position was in something else
-		}
-		if o.Kind == backfillOrder {
-			o.Target = t.sink.identity
-		}
 		scan = t.reader.Scan(ctx, o.Rows, j.scanOptions(t, o.Rate))
 		defer scan.Close()
 		source = scan

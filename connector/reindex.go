@@ -11,6 +11,7 @@ import (
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/reconcile"
 	"github.com/tablefeed/tablefeed/internal/sink/opensearch"
+	"github.com/tablefeed/tablefeed/internal/state"
 )
 
 const (
@@ -61,12 +62,13 @@ func (c *Connector) Reindex(ctx context.Context, options ReindexOptions) error {
 // A rebuild is the command's part in reindexing one sink.
 type rebuild struct {
 	*attendance
-	connector *Connector
-	options   ReindexOptions
-	index     *destination
-	tasks     []*task // all that write to it, not the writer's own
-	mapping   string
-	holder    string // the task under whose name the order is stored
+	connector  *Connector
+	options    ReindexOptions
+	index      *destination
+	tasks      []*task // all that write to it, not the writer's own
+	mapping    string
+	holder     string // the task under whose name the order is stored
+	generation string // the only one that this command may swap or discard
 }
 
 func (c *Connector) newRebuild(ctx context.Context, index *destination, options ReindexOptions) (*rebuild, error) {
@@ -108,11 +110,12 @@ func (r *rebuild) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	r.generation = earlier.Target
 	sameMapping := earlier.Rows == nil && r.mapping == "" || earlier.Rows != nil && earlier.Rows.Row(0).Value(0).String() == r.mapping
 	resumable := (earlier.Phase == phaseOpen || earlier.Phase == phaseFeeding) && sameMapping && !r.options.Restart
 	switch {
 	case earlier.Revision == 0:
-	case earlier.Phase == phaseSwap && !r.options.Cancel && !r.options.Restart:
+	case (earlier.Phase == phaseSwap || earlier.Phase == phaseSwapped) && !r.options.Cancel && !r.options.Restart:
 		return r.finish(ctx, phaseSwap)
 	case !resumable || r.options.Cancel:
 		if err := r.finish(ctx, phaseDiscard); err != nil {
@@ -142,12 +145,27 @@ func (r *rebuild) findEarlier(ctx context.Context) (order, error) {
 
 // build returns once the generation is known to be right.
 func (r *rebuild) build(ctx context.Context) error {
-	err := r.amend(ctx, r.holder, reindexOrder, func(o *order) {
+	if err := r.create(ctx); err != nil {
+		return err
+	}
+	err := r.fill(ctx)
+	if errors.Is(err, errNotRight) {
+		return errors.Join(err, r.finish(ctx, phaseDiscard))
+	} else if err != nil {
+		return fmt.Errorf("%w; this command has not touched the live index: run reindex again to go on, or with --cancel to drop the new one", err)
+	}
+	return nil
+}
+
+func (r *rebuild) create(ctx context.Context) error {
+	err := r.amend(ctx, r.holder, reindexOrder, func(o *order) error {
 		if o.Error = ""; o.Revision == 0 {
 			if o.Target = strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "-", 1); r.mapping != "" {
 				o.Rows = textRows("mapping", r.mapping)
 			}
 		}
+		r.generation = o.Target
+		return nil
 	})
 	if err != nil {
 		return err
@@ -156,27 +174,32 @@ func (r *rebuild) build(ctx context.Context) error {
 	if err != nil && o.Error != "" { // or the writer would go on trying
 		return errors.Join(err, r.store.DropJob(ctx, o))
 	}
-	if err == nil && o.Phase == phaseFailed {
-		return errors.Join(usagef("%s Mapping: %s", r.index.label, o.Error), r.finish(ctx, phaseDiscard))
+	return err
+}
+
+func (r *rebuild) fill(ctx context.Context) error {
+	refused := false
+	for _, t := range r.tasks {
+		loaded, err := r.load(ctx, t, loadOrder, r.generation, r.options.LoadOptions)
+		if err != nil {
+			return err
+		}
+		refused = refused || loaded.Refused > 0
+		r.options.Say(fmt.Sprintf("[%s] loaded into the new index: %d", t.Name, loaded.Documents-loaded.Refused))
 	}
 	for _, t := range r.tasks {
-		var loaded Loaded
-		if err == nil {
-			loaded, err = r.load(ctx, t, loadOrder, o.Target, r.options.LoadOptions)
+		found, err := r.verify(ctx, corpus{task: t})
+		if err == nil && refused && found.InFlight > 0 {
+			// A waiting event is no excuse for a document that the new index refuses.
+			_, err = r.verify(ctx, corpus{task: t, noExcuses: true})
 		}
-		if err == nil {
-			r.options.Say(fmt.Sprintf("[%s] %d documents loaded into the new index", t.Name, loaded.Documents-loaded.Refused))
+		if err != nil {
+			return err
 		}
-	}
-	for _, t := range r.tasks {
-		if err == nil {
-			err = r.verify(ctx, t, o.Target)
+		if found.Missing > 0 {
+			r.options.Say(fmt.Sprintf("[%s] in neither index, as tablefeed verify will list: %d", t.Name, found.Missing))
 		}
-	}
-	if errors.Is(err, errNotRight) {
-		return errors.Join(err, r.finish(ctx, phaseDiscard))
-	} else if err != nil {
-		return fmt.Errorf("%w; the live index is unchanged: run reindex again to go on, or with --cancel to drop the new one", err)
+		r.options.Say(fmt.Sprintf("[%s] verified: %d", t.Name, found.Indexed))
 	}
 	return nil
 }
@@ -184,60 +207,67 @@ func (r *rebuild) build(ctx context.Context) error {
 var errNotRight = errors.New("so it is dropped and the live index stays; mend the mapping or the documents, by the reason in the writer's log")
 
 // verify excuses only those missing documents that the live index lacks as well.
-func (r *rebuild) verify(ctx context.Context, t *task, generation string) error {
+func (r *rebuild) verify(ctx context.Context, documents corpus) (Comparison, error) {
 	var missing, wrong []string
-	found, err := r.connector.compare(ctx, t, generation, r.options.Meter, func(d Difference) error {
-		if d.Kind == reconcile.Missing && len(missing) < maxExcuses {
+	found, err := r.connector.compare(ctx, documents, r.generation, r.options.Meter, func(d Difference) error {
+		switch {
+		case d.Kind == reconcile.Missing && len(missing) < maxExcuses:
 			missing = append(missing, d.Reference)
-		} else if len(wrong) < maxExcuses {
+		case d.Kind != reconcile.Missing && documents.noExcuses: // it may only be behind
+		case len(wrong) == 0:
 			wrong = append(wrong, d.Reference)
+		}
+		return nil
+	})
+	if err != nil {
+		return found, err
+	}
+	live, err := r.index.read("")
+	if err != nil {
+		return found, err
+	}
+	defer live.Close()
+	for some := range slices.Chunk(missing, 100) {
+		stored, err := live.Get(ctx, some)
+		if err != nil {
+			return found, err
+		}
+		if at := slices.IndexFunc(stored, func(fields []byte) bool { return fields != nil }); at >= 0 {
+			wrong = append(wrong, some[at])
+			break
+		}
+	}
+	if len(wrong) > 0 || found.Missing > 0 && found.Indexed == 0 {
+		return found, fmt.Errorf("[%s] the new index has documents missing or wrong, %d in all, such as %q, %w", found.Task, found.Differences(), slices.Concat(wrong, missing)[0], errNotRight)
+	}
+	return found, nil
+}
+
+// finish has the writer swap or discard the generation, and clears the orders away.
+func (r *rebuild) finish(ctx context.Context, phase string) error {
+	superseded := fmt.Errorf("[%s] another command has ended this reindex", r.holder)
+	err := r.amend(ctx, r.holder, reindexOrder, func(o *order) error {
+		switch {
+		case o.Revision == 0 || o.Target != r.generation:
+			return superseded
+		case o.Phase == phaseSwapped:
+		case phase == phaseSwap && o.Phase != phaseFeeding && o.Phase != phaseSwap:
+			return superseded
+		default:
+			o.Phase, o.Error = phase, ""
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	live, err := r.index.read("")
-	if err != nil {
-		return err
-	}
-	defer live.Close()
-	for some := range slices.Chunk(missing, 100) {
-		stored, err := live.Get(ctx, some)
-		if err != nil {
-			return err
-		}
-		for i, fields := range stored {
-			if fields != nil {
-				wrong = append(wrong, some[i])
-			}
-		}
-	}
-	if len(wrong) > 0 || found.Missing > 0 && found.Indexed == 0 {
-		return fmt.Errorf("[%s] the new index has %d documents missing or wrong, such as %q, %w", t.Name, found.Differences(), slices.Concat(wrong, missing)[0], errNotRight)
-	}
-	if found.Missing > 0 {
-		r.options.Say(fmt.Sprintf("[%s] %d documents are in neither index, such as %q; tablefeed verify lists them", t.Name, found.Missing, missing[0]))
-	}
-	r.options.Say(fmt.Sprintf("[%s] %d documents verified", t.Name, found.Indexed))
-	return nil
-}
-
-// finish has the writer swap or discard the generation, and clears the orders away.
-func (r *rebuild) finish(ctx context.Context, phase string) error {
-	err := r.amend(ctx, r.holder, reindexOrder, func(o *order) {
-		if o.Phase != phaseDone {
-			o.Phase, o.Error = phase, ""
-		}
-	})
-	if err != nil {
-		return err
-	}
 	o, err := r.await(ctx, r.holder, reindexOrder, phase, nil)
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("%w; run reindex again", err)
-	}
-	if phase == phaseSwap && o.Rows != nil {
+	case o.Target != r.generation || phase == phaseSwap && o.Phase != phaseSwapped:
+		return superseded
+	case o.Phase == phaseSwapped:
 		r.options.Say(strings.TrimSuffix(r.index.identity+" is swapped; "+o.Rows.Row(0).Value(0).String(), "; "))
 	}
 	for _, t := range r.tasks {
@@ -245,6 +275,8 @@ func (r *rebuild) finish(ctx context.Context, phase string) error {
 			return err
 		}
 	}
-	_, err = r.drop(ctx, r.holder, reindexOrder)
-	return err
+	if err := r.store.DropJob(ctx, o); !errors.Is(err, state.ErrJobChanged) {
+		return err
+	}
+	return nil
 }

@@ -36,9 +36,10 @@ func (r *repairs) close() {
 }
 
 func (r *repairs) add(d Difference) error {
-	queue, keys, ok := r.wrong, [][]string{d.Key}, true
+	queue, keys := r.wrong, [][]string{d.Key}
 	if d.Kind == reconcile.Extra {
 		queue = r.extra
+		var ok bool
 		if keys, ok = r.task.table.Task.Keys(d.Reference); !ok {
 			r.keyless++
 		} else if len(keys) == 0 {
@@ -65,15 +66,15 @@ func (c *Connector) repair(ctx context.Context, r *repairs, mayRemove bool) (rep
 	}
 	defer a.leave()
 	keyRows := func(key []string) *document.Rows { return r.task.keyRows(key) }
-	repaired, err = a.orderAll(ctx, r.task.Name, refreshOrder, r.wrong, keyRows)
+	repaired, err = a.orderAll(ctx, r.task, refreshOrder, r.wrong, keyRows)
 	if err != nil || !mayRemove {
 		return repaired, err
 	}
-	extras, err := a.orderAll(ctx, r.task.Name, refreshOrder, r.extra, keyRows)
+	extras, err := a.orderAll(ctx, r.task, refreshOrder, r.extra, keyRows)
 	if err != nil {
 		return 0, err
 	}
-	aliens, err := a.orderAll(ctx, r.task.Name, removeOrder, r.alien, func(cells []string) *document.Rows { return textRows("reference", cells...) })
+	aliens, err := a.orderAll(ctx, r.task, removeOrder, r.alien, func(cells []string) *document.Rows { return textRows("reference", cells...) })
 	if r.keyless > 0 {
 		c.log.Warn(fmt.Sprintf("[%s] Template: its reference cannot be turned back into a key, so %d extra documents cannot be removed safely; run tablefeed reindex", r.task.Name, r.keyless))
 	}
@@ -81,20 +82,24 @@ func (c *Connector) repair(ctx context.Context, r *repairs, mayRemove bool) (rep
 }
 
 // orderAll hands a queue to the writer, one order at a time.
-func (a *attendance) orderAll(ctx context.Context, task, kind string, queue *spill.Queue, toRow func([]string) *document.Rows) (count int64, err error) {
+func (a *attendance) orderAll(ctx context.Context, t *task, kind string, queue *spill.Queue, toRow func([]string) *document.Rows) (count int64, err error) {
 	queue.End(nil)
 	for {
 		rows, err := takeRows(ctx, queue, toRow)
 		if err != nil || rows.Len() == 0 {
 			return count, err
 		}
-		if err := a.amend(ctx, task, kind, func(o *order) { *o = order{Task: task, Kind: kind, Revision: o.Revision, Rows: rows} }); err != nil {
+		err = a.amend(ctx, t.Name, kind, func(o *order) error {
+			*o = order{Task: t.Name, Kind: kind, Revision: o.Revision, Target: t.target(""), Rows: rows}
+			return nil
+		})
+		if err != nil {
 			return count, err
 		}
-		if _, err := a.await(ctx, task, kind, phaseOpen, nil); err != nil {
+		if _, err := a.await(ctx, t.Name, kind, phaseOpen, nil); err != nil {
 			return count, err
 		}
-		if _, err := a.drop(ctx, task, kind); err != nil {
+		if _, err := a.drop(ctx, t.Name, kind); err != nil {
 			return count, err
 		}
 		count += int64(rows.Len())

@@ -32,6 +32,8 @@ type rig struct {
 	dir  string
 	log  lockedBuffer
 	sink *memoryIndex
+	// realSink keeps the configured sink.
+	realSink bool
 }
 
 func newRig(t *testing.T, db *testserver.Database) *rig {
@@ -126,7 +128,9 @@ func (r *rig) load(tasks string) *Connector {
 	r.must(err)
 	r.Cleanup(c.Close)
 	for _, d := range c.sinks {
-		d.connect = func() (openSink, error) { return r.sink, nil }
+		if !r.realSink {
+			d.connect = func() (openSink, error) { return r.sink, nil }
+		}
 	}
 	return c
 }

@@ -116,7 +116,7 @@ func (c *Connector) awaitDatabase(ctx context.Context, identity string, inspecte
 		err := errors.Join(found.outages...)
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // a stop is no failure
 		case len(found.problems) > 0:
 			return &UsageError{errors.Join(found.problems...)}
 		case err == nil:

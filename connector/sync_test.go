@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -139,5 +140,46 @@ func TestEachReferenceOfASharedIndexHasOneOwner(t *testing.T) {
 				t.Errorf("task %q owns %q: %v", other.Name, reference, got)
 			}
 		}
+	}
+}
+
+func TestAReindexSwapsInOnlyTheGenerationThatItVerified(t *testing.T) {
+	for name, second := range map[string]LoadOptions{"cancelled": {Cancel: true}, "restarted": {Restart: true, Rate: 1}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, testserver.SQLite(t))
+			r.products(30)
+			r.exec(appendedEvents)
+			r.realSink = true
+			r.start(syncTask())
+			r.awaitLog("scheduled")
+			_, err := r.backfill(r.Context(), syncTask(), LoadOptions{})
+			r.must(err)
+
+			other, store := r.load(syncTask()), r.load(syncTask())
+			ctx, stop := context.WithCancel(r.Context())
+			var running sync.WaitGroup
+			err = r.load(syncTask()).Reindex(r.Context(), ReindexOptions{Say: func(text string) {
+				if !strings.Contains(text, "verified") {
+					return
+				}
+				running.Go(func() { _ = other.Reindex(ctx, ReindexOptions{LoadOptions: second, Say: func(string) {}}) })
+				r.await("the other command", func() bool {
+					state, err := store.state(ctx)
+					r.must(err)
+					orders, err := state.Jobs(ctx, []string{"Sync"})
+					return err == nil && (len(orders) == 0 || slices.ContainsFunc(orders, func(o order) bool { return o.Rate == 1 }))
+				})
+			}})
+			stop()
+			running.Wait()
+			if err == nil || !strings.Contains(err.Error(), "another command") {
+				t.Errorf("got %v", err)
+			}
+			r.must(store.Verify(r.Context(), VerifyOptions{
+				OnDifference: func(_ string, d Difference) error { return fmt.Errorf("%s is %s", d.Reference, d.Kind) },
+				OnComparison: func(Comparison) {},
+			}))
+		})
 	}
 }

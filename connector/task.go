@@ -2,8 +2,11 @@ package connector
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -29,6 +32,7 @@ type task struct {
 	renderer *fetchtask.Task
 	table    *eventtable.Table
 	reader   *documents.Reader // nil without DocumentSQL and SubTables
+	recipe   hash.Hash         // of all that decides what its documents look like
 
 	// Known once the task has been checked.
 	facts          eventtable.Facts
@@ -75,7 +79,7 @@ func (t *task) fresh(ctx context.Context) (*task, error) {
 // build reads the templates and the statements, and reports all that is wrong with them.
 func (t *task) build() error {
 	templateErr := t.buildRenderer()
-	subTables, fragmentErr := readSubTables(t.SubTables)
+	subTables, fragmentErr := readSubTables(t.SubTables, t.recipe)
 	if t.db == nil || t.SQL == "" || t.DeleteEventSql == "" || t.isSync() && (t.DocumentSQL == "" || t.ReferenceColumns == nil) {
 		return errors.Join(templateErr, fragmentErr) // the configuration reports what is missing
 	}
@@ -106,7 +110,9 @@ func (t *task) buildRenderer() (err error) {
 			ReferenceColumns: t.ReferenceColumns, ReferencePrefix: t.ReferencePrefix, MaxDocumentSize: int(t.MaxDocumentSize),
 		},
 	}
-	t.renderer.Template, err = readTemplate(t.Name, t.Template, template.Parse)
+	t.recipe = sha256.New()
+	fmt.Fprintf(t.recipe, "%q %q %q", t.DocumentSQL, t.ReferenceColumns, t.ReferencePrefix)
+	t.renderer.Template, err = readTemplate(t.Name, t.Template, t.recipe, template.Parse)
 	// Beside a template's own reference, the key may be an event's and name no document.
 	if source := t.renderer.Template; len(t.ReferenceColumns) == 0 && (source == nil || !source.HasReference()) {
 		t.renderer.Options.ReferenceColumns = t.PrimaryKeys
@@ -114,10 +120,11 @@ func (t *task) buildRenderer() (err error) {
 	return err
 }
 
-func readSubTables(settings []config.SubTable) (list []documents.SubTable, problems error) {
+func readSubTables(settings []config.SubTable, recipe io.Writer) (list []documents.SubTable, problems error) {
 	for _, s := range settings {
-		fragment, fragmentErr := readTemplate(s.Name, s.Template, template.ParseFragment)
-		nested, nestedErr := readSubTables(s.SubTables)
+		fmt.Fprintf(recipe, "%q %q %q %d", s.Name, s.SQL, s.JoinOn, len(s.SubTables))
+		fragment, fragmentErr := readTemplate(s.Name, s.Template, recipe, template.ParseFragment)
+		nested, nestedErr := readSubTables(s.SubTables, recipe)
 		sub := documents.SubTable{Name: s.Name, SQL: s.SQL, Template: fragment, SubTables: nested}
 		for _, join := range s.JoinOn {
 			sub.JoinOn = append(sub.JoinOn, documents.Join{Child: join.Child, Parent: join.Parent})
@@ -128,7 +135,7 @@ func readSubTables(settings []config.SubTable) (list []documents.SubTable, probl
 }
 
 // readTemplate returns nil for no path.
-func readTemplate[T any](section string, path config.Path, parse func(name, source string) (*T, error)) (parsed *T, err error) {
+func readTemplate[T any](section string, path config.Path, recipe io.Writer, parse func(name, source string) (*T, error)) (parsed *T, err error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -137,6 +144,7 @@ func readTemplate[T any](section string, path config.Path, parse func(name, sour
 		err = fmt.Errorf("%w; paths start from the folder of the configuration file", err)
 	}
 	if err == nil {
+		fmt.Fprintf(recipe, "%q", source)
 		parsed, err = parse(filepath.Base(string(path)), source)
 	}
 	if err != nil {

@@ -71,7 +71,7 @@ func (c *Connector) verify(ctx context.Context, t *task, options VerifyOptions) 
 	}
 	repairs := newRepairs(t, c.scratchDirectory())
 	defer repairs.close()
-	found, err := c.compare(ctx, t, "", options.Meter, func(d Difference) error {
+	found, err := c.compare(ctx, corpus{task: t}, "", options.Meter, func(d Difference) error {
 		if options.Repair {
 			if err := repairs.add(d); err != nil {
 				return err
@@ -89,7 +89,7 @@ func (c *Connector) verify(ctx context.Context, t *task, options VerifyOptions) 
 	if err != nil {
 		return err
 	}
-	found, err = c.compare(ctx, t, "", options.Meter, func(Difference) error { return nil })
+	found, err = c.compare(ctx, corpus{task: t}, "", options.Meter, func(Difference) error { return nil })
 	if found.Repaired = repaired; err == nil && repaired > 0 {
 		options.OnComparison(found)
 	}
@@ -111,7 +111,8 @@ func (c *Connector) scratchDirectory() string {
 }
 
 // compare sets a task beside its index, or a generation of that.
-func (c *Connector) compare(ctx context.Context, t *task, generation string, meter Meter, report func(Difference) error) (Comparison, error) {
+func (c *Connector) compare(ctx context.Context, documents corpus, generation string, meter Meter, report func(Difference) error) (Comparison, error) {
+	t := documents.task
 	index, err := t.sink.read(generation)
 	if err != nil {
 		return Comparison{}, usagef("%s %w", t.sink.label, err)
@@ -122,7 +123,7 @@ func (c *Connector) compare(ctx context.Context, t *task, generation string, met
 	options := reconcile.Options{SpoolDir: c.scratchDirectory(), Owns: c.owner(t), Progress: show}
 	reporting := false
 	for outage, attempt := newOutage(), 1; ; attempt++ {
-		summary, err := reconcile.Verify(ctx, corpus{t}, index, options, func(d Difference) error {
+		summary, err := reconcile.Verify(ctx, documents, index, options, func(d Difference) error {
 			reporting = true
 			return report(d)
 		})

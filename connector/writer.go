@@ -70,7 +70,11 @@ func newWriter(c *Connector, g *group, selected []*task, options RunOptions) *wr
 
 // run works until stop is done or nothing is left to do, and then sets w.err.
 func (w *writer) run(stop context.Context) {
-	w.follow(stop, slices.Concat([]*job{w.newRetryJob()}, w.feedJobs(), []*job{w.newOrderJob(time.Second)}))
+	jobs := append([]*job{w.newRetryJob()}, w.feedJobs()...)
+	if !w.options.Once { // or it would hold the lock, and leave new events waiting
+		jobs = append(jobs, w.newOrderJob(time.Second))
+	}
+	w.follow(stop, jobs)
 	for _, f := range w.feeds {
 		if f.err != nil && (w.options.Once || f.ended) {
 			w.err = errors.Join(w.err, f.failure())

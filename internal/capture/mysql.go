@@ -150,6 +150,7 @@ func (p *Plan) mysqlLimits() []string {
 	return slices.Concat([]string{
 		"No trigger fires for TRUNCATE, for dropped or exchanged partitions, for values that ALTER TABLE rewrites, or on a replica that applies rows.",
 		"A foreign key's cascade fires no trigger either. Those that exist today are covered by triggers on the tables where they start, unless they are named here; after adding one, run init again.",
+		"Under READ COMMITTED, a change to a look-up row or a grandchild misses a document that another transaction links to it at the same moment.",
 	}, p.gaps, []string{
 		"An update to nothing but a column added later goes unseen: run init again before adding that column to the documents. After a table or a key column is renamed, or a key gets another kind of type, writes succeed but may go unseen: run uninstall.sql, and init again.",
 		"The triggers run as the user who installs them. Run uninstall.sql before dropping that user or revoking their privileges, or the application's writes will fail.",
