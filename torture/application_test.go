@@ -26,6 +26,7 @@ type application struct {
 	// stock is how many products were there before the triggers. They have tags.
 	stock int64
 
+	gentle atomic.Bool  // the writers slow to a trickle
 	stamps atomic.Int64 // gives each write a value that no other has
 	newest atomic.Int64 // the highest id
 	// busy holds the ids in open transactions. No two writers take the same one, so
@@ -49,6 +50,7 @@ func newApplication(s *shop, l load, stock int64) *application {
 // server was down at some time during the transaction.
 func (a *application) start(t *testing.T) (stop func()) {
 	s, l := a.shop, a.load
+	a.gentle.Store(false)
 	ctx, cancel := context.WithCancel(t.Context())
 	var writers sync.WaitGroup
 	for i := range s.writers {
@@ -66,6 +68,9 @@ func (a *application) start(t *testing.T) (stop func()) {
 				}
 				// Resting as long as it worked, a writer leaves room on a slow machine.
 				time.Sleep(max(time.Duration(len(ids)*s.writers)*time.Second/time.Duration(l.rate), min(time.Since(began), 200*time.Millisecond)))
+				if a.gentle.Load() {
+					pause(ctx, 500*time.Millisecond)
+				}
 			}
 		})
 	}

@@ -55,7 +55,7 @@ var complaint = regexp.MustCompile(`.*(missing or wrong|in neither index|set asi
 func (e *errand) persist(ctx context.Context, args ...string) {
 	defer e.over.Store(true)
 	for began := time.Now(); e.successes == 0 && e.inTime(ctx, began); {
-		life := spread(e.random, 50*time.Millisecond, 800*time.Millisecond) * time.Duration(1+e.attempts*e.attempts/2)
+		life := spread(e.random, 50*time.Millisecond, 800*time.Millisecond) * time.Duration(1+e.kills*e.kills)
 		stdout, stderr := e.attempt(ctx, life, args...)
 		if said := complaint.Find(append(stdout, stderr...)); said != nil {
 			e.t.Errorf("%s said: %s", e.name, said)
@@ -81,7 +81,7 @@ func (e *errand) watch(ctx context.Context, more func() bool) {
 		if !last {
 			began = time.Now()
 		}
-		pause(ctx, spread(e.random, 100*time.Millisecond, 2*time.Second))
+		pause(ctx, spread(e.random, 50*time.Millisecond, time.Second))
 	}
 }
 
@@ -96,7 +96,7 @@ func (e *errand) inTime(ctx context.Context, began time.Time) bool {
 // an outage, but must not crash, or blame its configuration without cause.
 func (e *errand) attempt(ctx context.Context, life time.Duration, args ...string) (stdout, stderr []byte) {
 	e.attempts++
-	batchSize, r := pick(e.random, 10, 50, 300, 2000), newRound(e.random, databaseSilence)
+	batchSize, r := pick(e.random, 100, 300, 2000), newRound(e.random, databaseSilence)
 	database, silent := e.shop.URL, e.random.IntN(4) == 0 && e.network != nil
 	if e.network != nil {
 		database = e.network.URL

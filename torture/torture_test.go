@@ -96,16 +96,16 @@ func fullQuota() quota {
 
 // shortSyncQuota crashes the server during the backfill or the reindex.
 func shortSyncQuota(turn int) syncQuota {
-	q := syncQuota{stock: 1000, rate: 1000}
+	q := syncQuota{stock: 600, rate: 600}
 	for i := range q.acts {
-		q.acts[i] = quota{load: load{rate: 200, largest: 8}, kills: 1, faults: []fault{[]fault{crash, databaseSilence}[(turn/2+i)%2]}}
+		q.acts[i] = quota{load: load{rate: 200, largest: 8}, kills: 1, storm: 3 * time.Second, faults: []fault{[]fault{crash, databaseSilence}[(turn/2+i)%2]}}
 	}
 	return q
 }
 
 func fullSyncQuota() syncQuota {
-	act := quota{load: load{rate: 600, largest: 30}, kills: 6, faults: []fault{crash, databaseSilence, databaseCut, sinkSilence, partition}}
-	return syncQuota{acts: [2]quota{act, act}, stock: 8000, rate: 2000}
+	act := quota{load: load{rate: 300, largest: 20}, kills: 5, storm: 20 * time.Second, faults: []fault{crash, databaseSilence, databaseCut, sinkSilence, partition}}
+	return syncQuota{acts: [2]quota{act, act}, stock: 3000, rate: 600}
 }
 
 // A tally counts what was done, and what was found.

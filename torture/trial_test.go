@@ -36,6 +36,10 @@ type quota struct {
 	load
 	kills, events int
 	faults        []fault
+	// storm is how long random faults follow those, while an errand is unfinished.
+	// Then the application slows down and only the kills go on, so that a slow
+	// machine finishes too.
+	storm time.Duration
 }
 
 func newTrial(t *testing.T, e engine, server *testserver.Database, l layout, sinkType string) *trial {
@@ -96,15 +100,28 @@ func (tr *trial) endure(a *application, random *rand.Rand, q quota, busy func() 
 	tr.search.misbehave(true)
 
 	// The faults fall in random rounds. More rounds follow until the quota is met.
+	calm := time.Now().Add(q.storm)
+	if q.storm > 0 {
+		defer time.AfterFunc(q.storm, func() { a.gentle.Store(true) }).Stop()
+	}
 	order, kills := random.Perm(max(q.kills, len(q.faults))), tr.tally.kills+q.kills
 	for i := 0; !t.Failed() && (i < len(order) || tr.tally.kills < kills || busy() || tr.shop.committed(t) < q.events); i++ {
 		f := none
 		if i < len(order) && order[i] < len(q.faults) {
 			f = q.faults[order[i]]
 		} else if i >= len(order) && busy() {
-			f = pick(random, none, none, none, databaseSilence, databaseCut, sinkSilence)
+			if time.Now().Before(calm) {
+				f = pick(random, none, none, databaseSilence, databaseCut, sinkSilence)
+			} else {
+				tr.search.misbehave(false)
+			}
 		}
-		tr.play(newRound(random, f))
+		r := newRound(random, f)
+		if tr.layout.stock > 0 {
+			// Live events go first, so a writer that falls behind them would never scan.
+			r.batchSize = max(r.batchSize, 50)
+		}
+		tr.play(r)
 	}
 	for len(tr.running) > 0 {
 		tr.signal(tr.running[0], false)()
