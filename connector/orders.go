@@ -93,8 +93,12 @@ func (j *orderJob) advance(ctx context.Context) (done bool, err error) {
 			return false, w.saveOrder(ctx, &o, stale)
 		}
 		if done = false; !j.notBefore[id].After(time.Now()) {
+			// Time that live events took is made up for, as far as one turn can.
 			began, before := time.Now(), o.Done
-			if err := j.turn(ctx, t, &o); err != nil {
+			if late := began.Sub(j.notBefore[id]); !j.notBefore[id].IsZero() {
+				began = began.Add(-min(late, longestTurn))
+			}
+			if err := j.turn(ctx, t, &o, time.Since(began)); err != nil {
 				return false, err
 			}
 			if o.Rate > 0 {
@@ -109,7 +113,7 @@ func (j *orderJob) advance(ctx context.Context) (done bool, err error) {
 }
 
 // turn works on an order, and stores how far it has come.
-func (j *orderJob) turn(ctx context.Context, t *task, o *order) error {
+func (j *orderJob) turn(ctx context.Context, t *task, o *order, credit time.Duration) error {
 	w := j.writer
 	var scan *documents.Scan
 	var source fetchtask.Source
@@ -133,7 +137,7 @@ func (j *orderJob) turn(ctx context.Context, t *task, o *order) error {
 		loop.Sink, loop.DeadLetters = w.shadow, forgetful{}
 		fallthrough
 	default:
-		scan = t.reader.Scan(ctx, o.Rows, j.scanOptions(t, o.Rate))
+		scan = t.reader.Scan(ctx, o.Rows, j.scanOptions(t, o.Rate, credit))
 		defer scan.Close()
 		source = scan
 	}
@@ -153,9 +157,9 @@ func (j *orderJob) turn(ctx context.Context, t *task, o *order) error {
 }
 
 // scanOptions ends a turn when a task is due, since live events go first.
-func (j *orderJob) scanOptions(t *task, rate float64) documents.ScanOptions {
+func (j *orderJob) scanOptions(t *task, rate float64, credit time.Duration) documents.ScanOptions {
 	began, pages, size := time.Now(), 0, t.BatchSize
-	allowance := rate / 10 // ten turns a second keep it smooth
+	allowance := rate * max(credit.Seconds(), 0.1) // ten turns a second keep it smooth
 	if rate > 0 {
 		size = max(1, min(size, int(allowance)))
 	}

@@ -91,7 +91,7 @@ func (t *task) build() error {
 	if t.isSync() || len(subTables) > 0 {
 		t.reader, readerErr = documents.New(t.db, t.renderer, documents.Settings{
 			DocumentSQL: t.DocumentSQL, ReferenceColumns: t.ReferenceColumns, SubTables: subTables,
-			BatchSize: t.BatchSize, BatchBytes: int(t.BatchBytes),
+			BatchSize: t.BatchSize, BatchBytes: 2 * int(t.BatchBytes), // each batch costs several queries
 		})
 	}
 	if t.reader != nil {

@@ -57,7 +57,7 @@ type Task struct {
 	Template         Path              `ini:"Template" help:"The IDX, JSON or XML template that makes a document from a row. Without one, the document is the row as JSON."`
 	Schedule         schedule.Schedule `ini:"Schedule" help:"When the task runs: cron, a shorthand such as @hourly, or @every 10s. The Schedule of [Connector] if left out."`
 	BatchSize        int               `ini:"BatchSize" default:"2000" min:"1" max:"1000000" help:"The most rows that are delivered and deleted together."`
-	BatchBytes       Size              `ini:"BatchBytes" default:"768KiB" min:"1KiB" max:"1GiB" help:"A batch also ends once its rows hold this much data. Memory use grows with it."`
+	BatchBytes       Size              `ini:"BatchBytes" default:"768KiB" min:"1KiB" max:"1GiB" help:"A batch also ends once its rows hold this much data, or with DocumentSQL or SubTables twice as much. Memory use grows with it."`
 	MaxDocumentSize  Size              `ini:"MaxDocumentSize" default:"16MiB" min:"1" max:"1GiB" help:"A row that renders to a larger document becomes a dead letter."`
 	Timeout          time.Duration     `ini:"Timeout" default:"60s" min:"100ms" max:"24h" help:"The longest that the database may stay silent before the connection counts as lost. Raise it for a query that is slow to return its first row."`
 	Sink             string            `ini:"Sink" help:"The section that says where documents go. The embedded index in StateDirectory if left out."`

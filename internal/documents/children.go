@@ -67,13 +67,14 @@ func (l *loader) join(ctx context.Context, s *shape, n *node, every bool) error 
 	}
 	joined := every || !l.cellsDecide(s)
 	list, keep := s.children(d, joined)
+	order := s.totalOrder(d, joined)
 	var statements []database.Statement
 	if joined {
 		statements = d.Join(list, &l.lookup)
 	} else if between := l.neighbours(s); between != "" {
-		statements = []database.Statement{{SQL: s.selecting(list) + between}}
+		statements = []database.Statement{{SQL: s.selecting(list) + between + order}}
 	} else {
-		statements = d.Expand([]string{s.selecting(list), ""}, l.lookup.Match())
+		statements = d.Expand([]string{s.selecting(list), order}, l.lookup.Match())
 	}
 	for _, statement := range statements {
 		if err := l.read(ctx, s, statement, keep, n, nil); err != nil {
@@ -88,7 +89,7 @@ func (l *loader) join(ctx context.Context, s *shape, n *node, every bool) error 
 	} else {
 		l.groupByCells(n, leading(len(s.keys)))
 	}
-	l.shareOut(n, len(s.nested.Order) > 0)
+	l.shareOut(n, order != "", order == "" && len(s.nested.Order) > 0)
 	return nil
 }
 
@@ -153,9 +154,10 @@ func (l *loader) groupByCells(n *node, columns []int) {
 	}
 }
 
-// shareOut gives each of l.parents the rows that l.groups puts in its group. They
-// are ordered by rank and then by their values, so that no read differs from another.
-func (l *loader) shareOut(n *node, ranked bool) {
+// shareOut gives each of l.parents the rows that l.groups puts in its group. Unless
+// they came sorted, they are ordered by rank and then by their values, so that no
+// read differs from another.
+func (l *loader) shareOut(n *node, sorted, ranked bool) {
 	starts := slices.Grow(l.starts[:0], l.values.Len()+2)[:l.values.Len()+2]
 	clear(starts)
 	l.starts, l.ranks = starts, l.ranks[:0]
@@ -183,7 +185,7 @@ func (l *loader) shareOut(n *node, ranked bool) {
 		}
 		return compareRows(n.Rows.Row(a), n.Rows.Row(b))
 	}
-	for group := range l.values.Len() {
+	for group := 0; !sorted && group < l.values.Len(); group++ {
 		slices.SortFunc(n.order[starts[group]:starts[group+1]], compare)
 	}
 	n.of = slices.Grow(n.of[:0], len(l.parents))[:len(l.parents)]

@@ -151,8 +151,26 @@ func (s *shape) children(d *database.Dialect, joined bool) (string, database.Sel
 		partition, keep.Keys = database.JoinedKey, nil
 		add(partition, groupColumn)
 	}
-	if len(s.nested.Order) > 0 {
+	if len(s.nested.Order) > 0 && s.totalOrder(d, joined) == "" {
 		add("DENSE_RANK() OVER (PARTITION BY "+partition+" ORDER BY "+strings.Join(s.nested.Order, ", ")+")", rankColumn)
 	}
 	return list, keep
 }
+
+// totalOrder returns an ORDER BY that leaves no ties, or "". Ranking the rows and
+// breaking the ties here works for any type, but costs PostgreSQL a tenth more.
+func (s *shape) totalOrder(d *database.Dialect, joined bool) string {
+	if d != database.Postgres || joined || len(s.nested.Order) == 0 {
+		return ""
+	}
+	terms := append([]string{s.keyList(d)}, s.nested.Order...)
+	for _, column := range s.columns[:len(s.names)] {
+		if !slices.Contains(sortableTypes, column.Type) {
+			return ""
+		}
+		terms = append(terms, "q."+d.Quote(column.Name))
+	}
+	return " ORDER BY " + strings.Join(terms, ", ")
+}
+
+var sortableTypes = strings.Fields("INT2 INT4 INT8 NUMERIC FLOAT4 FLOAT8 BOOL TEXT VARCHAR UUID DATE TIMESTAMP TIMESTAMPTZ")
