@@ -53,7 +53,7 @@ func (p *Pass) nextBatch(ctx context.Context, stage []*stream) (*batch, error) {
 	var live []*stream
 	size := 0
 	for _, s := range stage {
-		if err := s.fill(ctx, p.pages); err != nil {
+		if err := s.fill(ctx); err != nil {
 			return nil, err
 		}
 		if s.page != nil {

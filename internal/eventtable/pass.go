@@ -50,7 +50,7 @@ func Open(ctx context.Context, stages []Stage, spoolDir string, stop <-chan stru
 	for _, stage := range stages {
 		var streams []*stream
 		for _, table := range stage {
-			streams = append(streams, newStream(table, spoolDir, len(stage) > 1))
+			streams = append(streams, newStream(table, spoolDir, p.pages, len(stage) > 1))
 		}
 		p.stages, p.streams = append(p.stages, streams), append(p.streams, streams...)
 	}

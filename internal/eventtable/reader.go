@@ -43,6 +43,7 @@ func (p *Pass) readAll(ctx context.Context) {
 		if err == nil && s.plan != nil && s.plan.limited {
 			err = s.cutIfMore(ctx, tx)
 		}
+		s.runAhead()
 		s.queue.End(err)
 		if p.db.Dialect != database.SQLite && s.streams() {
 			s.publish()
@@ -112,12 +113,9 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		return s.blame("SQL", err)
 	}
 	defer cursor.Close()
-	pacing, runAhead := context.WithTimeout(ctx, pacingTime)
-	defer runAhead()
-	if s.census != nil || s.merged || s.db.Dialect == database.SQLite {
-		runAhead() // nothing is taken from the spool until the read has ended
-	}
-	var next page
+	// Otherwise nothing is taken from the stream until the read has ended.
+	pacing := s.census == nil && !s.merged && s.db.Dialect != database.SQLite
+	next := s.pages.Get()
 	for pages, more := 0, true; more; pages++ {
 		if more, err = cursor.Read(&next.Chunk, s.settings.BatchSize, s.settings.BatchBytes); err != nil {
 			return s.blame("SQL", err)
@@ -128,15 +126,16 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		if next.Keys.Len() == 0 {
 			break
 		}
+		if pacing = pacing && time.Since(started) < s.startUp+pacingTime && s.handOver(next); pacing {
+			next = s.pages.Get()
+			continue
+		}
+		s.runAhead()
 		if s.census != nil {
 			err = s.census.addRows(&next.Chunk)
 		}
 		if err == nil {
-			record := next.encode()
-			slow := time.AfterFunc(quickSink, runAhead)
-			s.queue.AwaitRoom(pacing, len(record))
-			slow.Stop()
-			err = s.queue.Put(record)
+			err = s.queue.Put(next.encode())
 		}
 		// A key may be settled only with all of its rows, and merged events only
 		// with all that come before them, so nothing else can be cut short.
@@ -149,4 +148,16 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		}
 	}
 	return nil
+}
+
+// handOver gives a page straight to Read, unless that keeps the reader waiting.
+func (s *stream) handOver(p *page) bool {
+	slow := time.NewTimer(quickSink)
+	defer slow.Stop()
+	select {
+	case s.direct <- p:
+		return true
+	case <-slow.C:
+		return false
+	}
 }

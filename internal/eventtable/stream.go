@@ -13,15 +13,19 @@ import (
 )
 
 // spoolMemory is how much of a table's spool stays in memory.
-const spoolMemory = 7 << 18
+const spoolMemory = 1 << 20
 
-// A stream is one table within a pass: the reader fills its queue, and Read
-// empties it.
+// A stream is one table within a pass: the reader fills it, and Read empties it.
 type stream struct {
 	*Table
 	merged   bool
 	spoolDir string
 	opened   time.Time
+	pages    spill.Spares[page]
+
+	// Pages come through direct until runAhead closes it, and then through queue.
+	direct   chan *page
+	runAhead func()
 	queue    *spill.Queue
 
 	// The reader sets these before it closes ready. Plan stays nil if the table is empty.
@@ -41,19 +45,20 @@ type stream struct {
 	stuck suspects // found while settling
 }
 
-func newStream(t *Table, spoolDir string, merged bool) *stream {
+func newStream(t *Table, spoolDir string, pages spill.Spares[page], merged bool) *stream {
 	s := &stream{
-		Table: t, merged: merged, spoolDir: spoolDir, opened: time.Now(),
-		queue: spill.NewQueue(spoolDir, spoolMemory), ready: make(chan struct{}),
+		Table: t, merged: merged, spoolDir: spoolDir, opened: time.Now(), pages: pages,
+		direct: make(chan *page, 1), queue: spill.NewQueue(spoolDir, spoolMemory), ready: make(chan struct{}),
 	}
 	s.publish = sync.OnceFunc(func() { close(s.ready) })
+	s.runAhead = sync.OnceFunc(func() { close(s.direct) })
 	return s
 }
 
 func (s *stream) streams() bool { return s.census == nil }
 
 // fill makes sure that the stream has a page, unless it has ended.
-func (s *stream) fill(ctx context.Context, pages spill.Spares[page]) error {
+func (s *stream) fill(ctx context.Context) error {
 	if s.page != nil || s.ended {
 		return nil
 	}
@@ -62,8 +67,16 @@ func (s *stream) fill(ctx context.Context, pages spill.Spares[page]) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	select {
+	case s.page = <-s.direct:
+		if s.row = 0; s.page != nil {
+			return nil
+		}
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	for {
-		next := pages.Get()
+		next := s.pages.Get()
 		record, err := s.queue.Get(ctx, next.buf)
 		if errors.Is(err, io.EOF) {
 			s.ended = true

@@ -15,12 +15,11 @@ const headerSize = 8
 var errEnded = errors.New("record put after the end of the queue")
 
 // A Queue is a FIFO of byte records between one writer and one reader
-// goroutine. Put never waits for the reader. OnDisk and Close may be
+// goroutine. The writer never waits for the reader. OnDisk and Close may be
 // called from any goroutine.
 type Queue struct {
 	dir  string
-	wake chan struct{} // for the reader
-	room chan struct{} // for the writer
+	wake chan struct{}
 	// Here and not on the stack, from which they would escape at every call.
 	putHeader, getHeader [headerSize]byte
 
@@ -37,12 +36,12 @@ type Queue struct {
 // NewQueue returns a queue that keeps up to memory bytes in memory and the rest
 // in a file in dir, whose space is used again once the reader has caught up.
 func NewQueue(dir string, memory int) *Queue {
-	return &Queue{dir: dir, wake: make(chan struct{}, 1), room: make(chan struct{}, 1), memory: ring{limit: memory}}
+	return &Queue{dir: dir, wake: make(chan struct{}, 1), memory: ring{limit: memory}}
 }
 
 // Put appends a copy of record. After an error the queue is as it was before.
 func (q *Queue) Put(record []byte) error {
-	defer signal(q.wake)
+	defer q.signal()
 	binary.LittleEndian.PutUint64(q.putHeader[:], uint64(len(record)))
 	f, offset, err := q.place(record)
 	if f == nil {
@@ -58,23 +57,6 @@ func (q *Queue) Put(record []byte) error {
 	defer q.mu.Unlock()
 	q.written = offset + headerSize + int64(len(record))
 	return nil
-}
-
-// AwaitRoom returns once a record of this size would stay in memory, or the
-// reader has taken all there is, or ctx is done. It saves a trip to the disk.
-func (q *Queue) AwaitRoom(ctx context.Context, size int) {
-	for ctx.Err() == nil && !q.hasRoom(size) {
-		select {
-		case <-q.room:
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (q *Queue) hasRoom(size int) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.read == q.written && (q.memory.used == 0 || q.memory.used+headerSize+size <= q.memory.limit)
 }
 
 // place stores the record in memory, or else returns where to write it.
@@ -103,7 +85,7 @@ func (q *Queue) place(record []byte) (f *file, offset int64, err error) {
 // End says that no more records follow. After the last one Get returns err, or
 // io.EOF if err is nil. Only the first call counts.
 func (q *Queue) End(err error) {
-	defer signal(q.wake)
+	defer q.signal()
 	if err == nil {
 		err = io.EOF
 	}
@@ -123,7 +105,6 @@ func (q *Queue) Get(ctx context.Context, buf []byte) ([]byte, error) {
 			return buf[:0], err
 		}
 		if ok {
-			signal(q.room)
 			return record, nil
 		}
 		select {
@@ -186,16 +167,16 @@ func (q *Queue) OnDisk() int64 {
 
 // Close discards the records and wakes a waiting reader with ErrClosed.
 func (q *Queue) Close() {
-	defer signal(q.wake)
+	defer q.signal()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.file.close()
 	q.file, q.memory, q.closed = nil, ring{}, true
 }
 
-func signal(c chan<- struct{}) {
+func (q *Queue) signal() {
 	select {
-	case c <- struct{}{}:
+	case q.wake <- struct{}{}:
 	default:
 	}
 }
