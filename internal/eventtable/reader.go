@@ -15,11 +15,11 @@ import (
 var errCut = errors.New("the spool is full")
 
 // A read keeps pace with a quick sink, which saves a trip to the disk. An ALTER
-// TABLE would wait for it, so it runs ahead once the sink takes longer than
-// quickSink over a batch, and in any case after pacingTime.
+// TABLE would wait for it, so it runs ahead once it has waited longestWait for one
+// batch, or in all firstWait longer than it has been reading.
 const (
-	quickSink  = 100 * time.Millisecond
-	pacingTime = 3 * time.Second
+	firstWait   = 200 * time.Millisecond
+	longestWait = time.Second
 )
 
 func firstSpoolLimit(dialect *database.Dialect) int64 {
@@ -126,7 +126,7 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		if next.Keys.Len() == 0 {
 			break
 		}
-		if pacing = pacing && time.Since(started) < s.startUp+pacingTime && s.handOver(next); pacing {
+		if pacing = pacing && s.handOver(next, started); pacing {
 			next = s.pages.Get()
 			continue
 		}
@@ -150,12 +150,15 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 	return nil
 }
 
-// handOver gives a page straight to Read, unless that keeps the reader waiting.
-func (s *stream) handOver(p *page) bool {
-	slow := time.NewTimer(quickSink)
+// handOver gives a page straight to Read, unless that keeps the reader waiting too long.
+func (s *stream) handOver(p *page, started time.Time) bool {
+	now := time.Now()
+	reading := now.Sub(started) - s.startUp - s.waited
+	slow := time.NewTimer(min(longestWait, firstWait+reading-s.waited))
 	defer slow.Stop()
 	select {
 	case s.direct <- p:
+		s.waited += time.Since(now)
 		return true
 	case <-slow.C:
 		return false
