@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X main.version=$(VERSION)
 BUILD   := -trimpath -ldflags '$(LDFLAGS)'
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test servers lint docs torture bench bench-backlog bench-sync bench-triggers
+.PHONY: help build install demo test servers lint cross docs torture bench bench-backlog bench-sync bench-triggers
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,6 +26,10 @@ servers: ## install PostgreSQL, MariaDB, PgBouncer, MySQL and OpenSearch for the
 
 lint: ## run golangci-lint and go vet
 	scripts/lint.sh
+
+cross: ## compile for macOS and Windows
+	GOOS=darwin go build ./...
+	GOOS=windows go build ./...
 
 docs: ## write the settings' reference from their declarations
 	go test ./connector -run TestReference -update
