@@ -47,7 +47,7 @@ bench-sync: build ## measure a sync task, backfill and verify; options in ARGS, 
 	go -C bench run . -bin ../bin -sync $(ARGS)
 
 bench-triggers: ## time the application's writes without and with the triggers of init
-	go test ./internal/capture -run '^$$' -bench 'Triggers//rows=1$$' -benchtime 1000x
+	go test ./internal/capture -run '^$$' -bench 'Triggers//rows=1$$' -benchtime 300x
 	go test ./internal/capture -run '^$$' -bench 'Triggers//rows=100000' -benchtime 1x
 
 bin/bento: $(addprefix bench/bento/,main.go go.mod go.sum)

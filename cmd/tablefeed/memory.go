@@ -8,7 +8,7 @@ import (
 )
 
 // usualMemory is what the Go runtime may use for a drain at default settings.
-const usualMemory = 41 << 20
+const usualMemory = 39 << 20
 
 // keepMemoryTight has the collector work to a limit that follows the live heap.
 // The heap is mostly buffers without pointers, so collecting early costs little,
