@@ -40,7 +40,7 @@ func newClient(c Config) (*client, error) {
 	timeout := cmp.Or(c.Timeout, defaultTimeout)
 	cl := &client{timeout: timeout, transport: &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
-		DialContext:           dialer(min(timeout, 10*time.Second)),
+		DialContext:           (&net.Dialer{Timeout: min(timeout, 10*time.Second)}).DialContext,
 		TLSClientConfig:       settings,
 		TLSHandshakeTimeout:   timeout,
 		DisableCompression:    true,
