@@ -15,8 +15,8 @@ func (a *app) reindexCommand() *cobra.Command {
 		Use:   "reindex",
 		Short: "Build the index anew beside the live one, verify it, and swap it in",
 		Long: `Reindex makes a new index, loads it from the sync tasks' DocumentSQL while changes
-go to both, verifies it, and swaps it in at one stroke. Searches never see a gap.
-After a stop or a kill it goes on from where it was.`,
+go to both, verifies it, and swaps it in at one stroke. After a stop or a kill it
+goes on from where it was.`,
 		Example: "  tablefeed reindex --mapping products.json",
 		Args:    cobra.NoArgs,
 	}
