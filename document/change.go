@@ -1,5 +1,7 @@
 package document
 
+import "encoding/hex"
+
 // An Op is what a Change does to its document. The order of the constants is
 // the order in which tasks of these kinds run.
 type Op uint8
@@ -47,4 +49,23 @@ type Change struct {
 	Clear []string
 	// XML is the output of an XML template, for sinks that pass it on as it is.
 	XML []byte
+
+	// Origin is shared by the changes of one task. The loop always sets it.
+	Origin *Origin
+	// ID is set for a sink that asks for it. It is the same when the event is sent
+	// again, and differs between events.
+	ID EventID
 }
+
+// An Origin says where changes come from.
+type Origin struct {
+	Task string
+	// Format is the syntax of the task's template.
+	Format Format
+}
+
+// An EventID lets a receiver tell a repeat from a new event.
+type EventID [16]byte
+
+// String returns 32 hexadecimal digits.
+func (id EventID) String() string { return hex.EncodeToString(id[:]) }

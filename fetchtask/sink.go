@@ -32,6 +32,13 @@ type Index interface {
 	Concurrency() int
 }
 
+// A Messenger is a Sink that passes on each change's ID, by which its receivers
+// know a repeat. Only then does the loop go to the cost of giving IDs.
+type Messenger interface {
+	Sink
+	SendsIDs()
+}
+
 // A Fencer is a Sink in which a request can take effect after its sender has died.
 type Fencer interface {
 	Sink
