@@ -26,10 +26,15 @@ type Config struct {
 	Path      string // absolute
 	Connector Connector
 	Tasks     []Task // in the order of the list in [FetchTasks]
-	// Sinks holds the sinks that tasks name, by Task.Sink. The default embedded
+	// Sinks holds the sinks that tasks name, by the names in Task.Sinks. The default embedded
 	// index, whose name is "", is not among them.
 	Sinks map[string]Sink
+	Files []string // the files that Path includes, absolute
+	Notes []string // sentences for the log, on what was skipped in an IDOL connector's file
 }
+
+// A Constant is a field with a fixed text.
+type Constant struct{ Name, Value string }
 
 // Connector is the [Connector] section.
 type Connector struct {
@@ -42,6 +47,11 @@ type Connector struct {
 type Task struct {
 	Name   string // as the section's header spells it
 	Broken bool   // a Problem concerns it, so some settings may be missing
+	Sink   string // the first of Sinks
+	// Unscheduled is true if the task runs only on demand.
+	Unscheduled bool
+	// Constants are the fields that every added or updated document gains.
+	Constants []Constant
 
 	ConnectionString Secret            `ini:"ConnectionString" required:"true" help:"The database: postgres://user:password@host/db, mysql://user:password@host:3306/db, sqlite:path, a driver's own form, or ODBC style."`
 	EventTableType   string            `ini:"EventTableType" oneof:"add,update,remove,sync" help:"What each row does to its document. With sync a row only names the document, which is added if DocumentSQL has it and removed if not. A task has this or OperationColumn."`
@@ -60,7 +70,7 @@ type Task struct {
 	BatchBytes       Size              `ini:"BatchBytes" default:"768KiB" min:"1KiB" max:"1GiB" help:"A batch also ends once its rows hold this much data, or with DocumentSQL or SubTables twice as much. Memory use grows with it."`
 	MaxDocumentSize  Size              `ini:"MaxDocumentSize" default:"16MiB" min:"1" max:"1GiB" help:"A row that renders to a larger document becomes a dead letter."`
 	Timeout          time.Duration     `ini:"Timeout" default:"60s" min:"100ms" max:"24h" help:"The longest that the database may stay silent before the connection counts as lost. Raise it for a query that is slow to return its first row."`
-	Sink             string            `ini:"Sink" help:"The section that says where documents go. The embedded index in StateDirectory if left out."`
+	Sinks            []string          `ini:"Sink" help:"The sections that say where documents go, separated by commas. An event is deleted once all have confirmed it. The embedded index in StateDirectory if left out."`
 	Group            string            `ini:"Group" help:"Tasks of one group share one writer, which keeps their events in order. Tasks with the same connection and sink form a group if left out."`
 }
 

@@ -28,6 +28,15 @@ type entry struct {
 	line       int
 }
 
+// written returns what an error may quote for one item of e's list: never text
+// from the environment, nor a piece of a connection string.
+func (e entry) written(item string) string {
+	if strings.Contains(e.value, "${") || looksSecret.MatchString(e.value) {
+		return e.value
+	}
+	return item
+}
+
 func fold(name string) string { return strings.ToLower(name) }
 
 // parse returns an error only for a file that cannot be split into sections.

@@ -26,11 +26,38 @@ func sortedTypes(sinkTypes map[string]func() any) []string {
 func (l *loader) sinks(tasks []Task) map[string]Sink {
 	sinks := map[string]Sink{}
 	for _, t := range tasks {
-		if _, done := sinks[t.Sink]; t.Sink != "" && !done {
-			sinks[t.Sink] = l.sink(l.section(t.Sink))
+		for _, name := range t.Sinks {
+			if _, done := sinks[name]; !done {
+				sinks[name] = l.sink(l.section(name))
+			}
 		}
 	}
 	return sinks
+}
+
+// sinkNames returns the items of a section's Sink setting as their headers spell
+// them, or nil if it has reported one.
+func (l *loader) sinkNames(in *section, items []string, tasks []*section) []string {
+	e, _ := in.find(sinkKey)
+	if whole, _ := expand(e.value); l.section(whole) != nil {
+		items = []string{whole} // a name may hold a comma
+	}
+	var names []string
+	for _, item := range items {
+		switch sink := l.named(in.name, sinkKey, item, e.written(item)); {
+		case sink == nil:
+		case slices.Contains(tasks, sink):
+			l.report(in.name, sinkKey, "[%s] is a task; give the sink a section of its own, with a Type", sink.name)
+		case slices.Contains(names, sink.name):
+			l.report(in.name, sinkKey, "names %s twice; name each once", sink.name)
+		default:
+			names = append(names, sink.name)
+		}
+	}
+	if len(names) < len(items) {
+		return nil
+	}
+	return names
 }
 
 func (l *loader) sink(s *section) Sink {

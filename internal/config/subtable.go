@@ -116,11 +116,8 @@ func (r *subTableReader) resolve(in *section, tables *[]SubTable, own statuses) 
 // find returns the section with this name if it can be a sub-table of in. If not,
 // it reports why and returns nil.
 func (r *subTableReader) find(in *section, name string) *section {
-	written := name
-	if e, _ := in.find(subTablesKey); strings.Contains(e.value, "${") {
-		written = e.value
-	}
-	switch s := r.named(in.name, subTablesKey, name, written); {
+	e, _ := in.find(subTablesKey)
+	switch s := r.named(in.name, subTablesKey, name, e.written(name)); {
 	case s == nil:
 	case slices.Contains(r.tasks, s):
 		r.report(in.name, subTablesKey, "[%s] is a task; give the sub-table a section of its own, with SQL and JoinOn", s.name)

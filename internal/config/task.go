@@ -59,6 +59,9 @@ func (l *loader) tasks(c Connector) []Task {
 			st[eventTableTypeKey] = failed
 		}
 		l.fitToType(&t, own, st)
+		if t.Sinks = slices.Clone(t.Sinks); len(t.Sinks) > 0 {
+			t.Sink = t.Sinks[0]
+		}
 		t.Broken = s.faulty || st.anyFailed()
 		tasks = append(tasks, t)
 	}
@@ -120,17 +123,9 @@ func (l *loader) checkTask(s *section, t *Task, own statuses, tasks []*section) 
 			own[list.key] = failed
 		}
 	}
-	if own[sinkKey] != given {
-		return
-	}
-	written, _ := s.find(sinkKey)
-	switch sink := l.named(s.name, sinkKey, t.Sink, written.value); {
-	case sink == nil:
-		t.Sink, own[sinkKey] = "", failed
-	case slices.Contains(tasks, sink):
-		l.report(s.name, sinkKey, "[%s] is a task; give the sink a section of its own, with a Type", sink.name)
-		t.Sink, own[sinkKey] = "", failed
-	default:
-		t.Sink = sink.name
+	if own[sinkKey] == given {
+		if t.Sinks = l.sinkNames(s, t.Sinks, tasks); t.Sinks == nil {
+			own[sinkKey] = failed
+		}
 	}
 }
