@@ -5,6 +5,7 @@
 #   debian         Debian's PostgreSQL, MariaDB and PgBouncer; no service is started
 #   mysql          conda-forge's MySQL server
 #   opensearch     conda-forge's OpenSearch, with its Java
+#   meilisearch    conda-forge's Meilisearch
 #   golangci-lint  conda-forge's golangci-lint
 set -eu
 . "$(dirname "$0")/prefix.sh"
@@ -62,7 +63,7 @@ conda() {
 	touch "$mark"
 }
 
-[ $# -gt 0 ] || fail "usage: $0 [debian] [mysql] [opensearch] [golangci-lint]"
+[ $# -gt 0 ] || fail "usage: $0 [debian] [mysql] [opensearch] [meilisearch] [golangci-lint]"
 for part; do
 	case $part in
 	debian) debian ;;
@@ -71,8 +72,9 @@ for part; do
 		conda opensearch opensearch=3.5
 		mkdir -p "$prefix/opensearch/libexec/opensearch/plugins" # The server insists on it.
 		;;
+	meilisearch) conda meilisearch meilisearch=1.5.1 ;;
 	golangci-lint) conda golangci-lint golangci-lint=2.12 ;;
-	*) fail "unknown part $part; choose from debian, mysql, opensearch and golangci-lint" ;;
+	*) fail "unknown part $part; choose from debian, mysql, opensearch, meilisearch and golangci-lint" ;;
 	esac
 	echo "$part: installed"
 done

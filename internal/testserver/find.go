@@ -33,6 +33,8 @@ func find(server string) (string, error) {
 		places = append(inPrefixes("mysql/bin/mysqld"), "mysqld", "/usr/sbin/mysqld")
 	case "opensearch":
 		places = append(inPrefixes("opensearch/libexec/opensearch/bin/opensearch"), "opensearch")
+	case "meilisearch":
+		places = append(inPrefixes("meilisearch/bin/meilisearch"), "meilisearch")
 	case "pgbouncer":
 		places = []string{"pgbouncer", "/usr/sbin/pgbouncer"}
 	}

@@ -19,7 +19,7 @@ func OpenSearch(t testing.TB) (url, index string) {
 	t.Helper()
 	url, index = strings.TrimSuffix(sharedURL(t, "opensearch"), "/"), freshName()
 	t.Cleanup(func() {
-		if err := request(context.Background(), http.MethodDelete, url+"/"+index+"*?expand_wildcards=all"); err != nil {
+		if err := request(context.Background(), http.MethodDelete, url+"/"+index+"*?expand_wildcards=all", ""); err != nil {
 			t.Errorf("drop index %s: %v", index, err)
 		}
 	})
@@ -86,18 +86,21 @@ func opensearchRecipe(s *Server) (recipe, error) {
 		env:     env,
 		quit:    syscall.SIGKILL,
 		ready: func(ctx context.Context, url string) error {
-			return request(ctx, http.MethodGet, url+"/_cluster/health?wait_for_status=yellow")
+			return request(ctx, http.MethodGet, url+"/_cluster/health?wait_for_status=yellow", "")
 		},
 	}, nil
 }
 
-// request is an error unless the answer is 200.
-func request(ctx context.Context, method, url string) error {
+// request is an error unless the answer is 200 or 202. The key may be empty.
+func request(ctx context.Context, method, url, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
 		return err
+	}
+	if key != "" {
+		req.Header.Set("Authorization", "Bearer "+key)
 	}
 	req.Close = true // An idle connection would show as a leaked goroutine.
 	resp, err := http.DefaultClient.Do(req)
@@ -105,7 +108,7 @@ func request(ctx context.Context, method, url string) error {
 		return err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
+	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusAccepted {
 		return fmt.Errorf("%s %s: %s", method, req.URL.Redacted(), resp.Status)
 	}
 	return nil

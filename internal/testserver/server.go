@@ -54,10 +54,11 @@ type recipe struct {
 }
 
 var recipes = map[string]func(*Server) (recipe, error){
-	"postgres":   postgresRecipe,
-	"mariadb":    mariadbRecipe,
-	"mysql":      mysqlRecipe,
-	"opensearch": opensearchRecipe,
+	"postgres":    postgresRecipe,
+	"mariadb":     mariadbRecipe,
+	"mysql":       mysqlRecipe,
+	"opensearch":  opensearchRecipe,
+	"meilisearch": meilisearchRecipe,
 }
 
 // Start starts one of the Shared kinds of server and waits until it answers.

@@ -5,10 +5,11 @@
 // programs are looked for on PATH, in Debian's places, and in the folder that
 // TABLEFEED_SERVERS names, where `make servers` installs them.
 //
-// TABLEFEED_POSTGRES_URL, TABLEFEED_MARIADB_URL, TABLEFEED_MYSQL_URL and
-// TABLEFEED_OPENSEARCH_URL name servers that already run; the user in the URL must
-// be an administrator. The withservers command sets them, so that all packages
-// share one server of each kind.
+// TABLEFEED_POSTGRES_URL, TABLEFEED_MARIADB_URL, TABLEFEED_MYSQL_URL,
+// TABLEFEED_OPENSEARCH_URL and TABLEFEED_MEILISEARCH_URL name servers that already
+// run; the user in the URL must be an administrator, and for Meilisearch the password
+// is the master key. The withservers command sets them, so that all packages share
+// one server of each kind.
 //
 // A test whose server is not installed is skipped, or fails if
 // TABLEFEED_REQUIRE_SERVERS is 1.
@@ -25,7 +26,7 @@ import (
 )
 
 // Shared lists the servers that tests can share, each in a database or index of its own.
-var Shared = []string{"postgres", "mariadb", "mysql", "opensearch"}
+var Shared = []string{"postgres", "mariadb", "mysql", "opensearch", "meilisearch"}
 
 // Variable is the environment variable that names a running server of this kind.
 func Variable(server string) string {
@@ -53,7 +54,7 @@ type lazyServer struct {
 	err    error
 }
 
-var onDemand = map[string]*lazyServer{"postgres": {}, "mariadb": {}, "mysql": {}, "opensearch": {}}
+var onDemand = map[string]*lazyServer{"postgres": {}, "mariadb": {}, "mysql": {}, "opensearch": {}, "meilisearch": {}}
 
 // sharedURL is the administrator's URL of the server that this process uses.
 func sharedURL(t testing.TB, server string) string {
