@@ -1,5 +1,6 @@
 // Package sink holds what the sinks in its folders share: sole, durable use of a
-// file on this machine, pages of documents, and the terms of a rebuild.
+// file on this machine, HTTP, IDX and JSON records, pages of documents, and the
+// terms of a rebuild.
 package sink
 
 import (

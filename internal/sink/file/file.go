@@ -39,15 +39,12 @@ type format struct {
 func (c Config) format() (format, error) {
 	switch name := strings.ToLower(c.Format); {
 	case name == "idx", name == "" && strings.EqualFold(filepath.Ext(string(c.Path)), ".idx"):
-		return format{record: appendIDX, torn: tornIDX, closing: idxClosing}, nil
+		return format{record: sink.AppendIDX, torn: tornIDX, closing: sink.IDXClosing}, nil
 	case name == "jsonl", name == "":
 		return format{record: appendJSONLine, torn: tornJSONLine, closing: "}"}, nil
 	}
 	return format{}, fmt.Errorf("unknown Format %q; use jsonl or idx", c.Format)
 }
-
-// keptBuffer is the largest buffer that is kept between calls.
-const keptBuffer = 8 << 20
 
 // A Sink is the one writer of a file. It opens the file anew for each call, so
 // that it follows rotation.
@@ -106,7 +103,7 @@ func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtas
 		}
 		records = longer
 	}
-	if cap(records) <= keptBuffer {
+	if cap(records) <= sink.KeptBuffer {
 		s.buffer = records
 	}
 	if err := s.write(records); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/internal/config"
+	"github.com/tablefeed/tablefeed/internal/sink"
 	"github.com/tablefeed/tablefeed/internal/sink/sinktest"
 )
 
@@ -137,7 +138,7 @@ func TestOpenSetsALongFragmentAside(t *testing.T) {
 		long := records(t, c, sinktest.Add("2", `{"a":"`+strings.Repeat("x", 3*blockSize)+`"}`))
 		fragments := []string{strings.Repeat("\x00", 2*blockSize), long[:5] + "\x00\x00"}
 		// Lengths that put the start of the record on each side of a block's edge.
-		for n := 2*blockSize - 2; n < 2*blockSize+len(idxOpening)+2; n++ {
+		for n := 2*blockSize - 2; n < 2*blockSize+len(sink.IDXOpening)+2; n++ {
 			fragments = append(fragments, long[:n])
 		}
 		for _, fragment := range fragments {

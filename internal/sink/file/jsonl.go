@@ -4,27 +4,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
-var jsonOpenings = [...]string{
-	document.Add:    `{"op":"add","reference":`,
-	document.Update: `{"op":"update","reference":`,
-	document.Remove: `{"op":"remove","reference":`,
-}
-
 func appendJSONLine(dst []byte, change document.Change) ([]byte, error) {
-	dst = document.AppendQuoted(append(dst, jsonOpenings[change.Op]...), change.Reference)
-	if change.Op != document.Remove {
-		dst = append(append(dst, `,"fields":`...), change.Fields...)
-	}
-	if change.Op == document.Update && len(change.Clear) > 0 {
-		dst = append(dst, `,"clear":[`...)
-		for _, name := range change.Clear {
-			dst = append(document.AppendQuoted(dst, name), ',')
-		}
-		dst[len(dst)-1] = ']'
-	}
-	return append(dst, "}\n"...), nil
+	return append(sink.AppendRecord(append(dst, '{'), change), "}\n"...), nil
 }
 
 // tornJSONLine finds a last line that opens as ours do and is not yet JSON.
@@ -33,8 +17,8 @@ func tornJSONLine(c contents) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	for _, opening := range jsonOpenings {
-		ours, err := c.mayOpen(start, opening)
+	for op := document.Add; op <= document.Remove; op++ {
+		ours, err := c.mayOpen(start, "{"+sink.RecordOpening(op))
 		if err != nil {
 			return 0, err
 		}

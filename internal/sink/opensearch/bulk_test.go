@@ -2,7 +2,6 @@ package opensearch
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -85,17 +84,6 @@ func FuzzScanReply(f *testing.F) {
 			t.Errorf("%q confirmed three documents", reply)
 		}
 	})
-}
-
-func TestRecalledBodyIsNotRead(t *testing.T) {
-	body := &loan{rest: []byte("ab")}
-	buffer := make([]byte, 1)
-	_, err := body.Read(buffer)
-	must(t, err)
-	body.recall()
-	if n, err := body.Read(buffer); n != 0 || !errors.Is(err, io.ErrClosedPipe) {
-		t.Errorf("read %d bytes, error %v", n, err)
-	}
 }
 
 func TestSettings(t *testing.T) {

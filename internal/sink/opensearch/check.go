@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 // Check reports why the index could not be written, or the mapping file not be
@@ -23,13 +25,13 @@ func checkNodes(ctx context.Context, c Config) error {
 	if err != nil {
 		return err
 	}
-	defer cl.transport.CloseIdleConnections()
+	defer cl.http.Close()
 	var wrong, silent []error
 	for _, n := range cl.nodes {
 		switch err := (inspector{cl, n, c.Index}).check(ctx); {
 		case ctx.Err() != nil && err != nil:
 			return errors.Join(append(append(wrong, silent...), err)...)
-		case errors.Is(err, errNoAnswer):
+		case errors.Is(err, sink.ErrNoAnswer):
 			silent = append(silent, err)
 		case err != nil:
 			wrong = append(wrong, err)

@@ -1,19 +1,15 @@
 package opensearch
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
-	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/tablefeed/tablefeed/internal/config"
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 // Config holds the settings of a sink with Type=opensearch or Type=elasticsearch.
@@ -27,8 +23,6 @@ type Config struct {
 	Mapping  config.Path     `ini:"Mapping" help:"JSON file with the body of a create-index request, from which reindex makes the new index. Without it, reindex copies the mappings and settings of the present one."`
 	Timeout  time.Duration   `ini:"Timeout" default:"30s" help:"Limit for one request to one node, including its reply."`
 }
-
-const defaultTimeout = 30 * time.Second
 
 // Identity names the destination, without credentials and whatever the order of URL.
 func (c Config) Identity() string {
@@ -65,13 +59,7 @@ func (c Config) Validate() (problems config.Problems) {
 	case strings.Contains(c.Username, ":"):
 		report("Username", "cannot hold a colon; put the password in Password")
 	}
-	if c.Timeout < 0 {
-		report("Timeout", "cannot be negative; use a duration such as 30s")
-	}
-	if _, err := c.tls(); err != nil {
-		report("CAFile", err.Error())
-	}
-	return problems
+	return append(problems, sink.ValidateHTTP(c.CAFile, c.Timeout)...)
 }
 
 func validIndex(name string) bool {
@@ -82,63 +70,22 @@ func validIndex(name string) bool {
 
 // A node is one address of the cluster.
 type node struct {
-	address       string        // without credentials or a closing slash
-	authorization config.Secret // the header's value
-	secrets       []string      // to mask, should a reply repeat them
+	address     string // without credentials or a closing slash
+	credentials sink.Credentials
 }
 
-// node parses an address. Its errors quote none of it, since it may hold a password.
-func (c Config) node(address config.Secret) (node, error) {
-	u, err := url.Parse(string(address))
-	switch {
-	case err != nil, strings.ContainsAny(string(address), "?#"), strings.Contains(u.Path, "@"):
-		return node{}, errors.New("is malformed; write https://host:9200 with no ? or #, and percent-encode a password in it or move it to Password")
-	case u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "":
-		return node{}, errors.New("must start with http:// or https:// and a host")
+func (c Config) node(text config.Secret) (node, error) {
+	address, err := sink.ParseAddress(text)
+	if err != nil {
+		return node{}, err
 	}
-	n := node{address: u.Scheme + "://" + strings.ToLower(u.Host) + strings.TrimRight(u.EscapedPath(), "/")}
-	user, password := c.Username, string(c.Password)
-	if u.User != nil {
-		user = u.User.Username()
-		if given, ok := u.User.Password(); ok {
-			password = given
+	n := node{address.Base, address.Basic(c.Username, c.Password)}
+	if n.credentials.IsZero() && c.APIKey != "" {
+		token := c.APIKey
+		if strings.Contains(string(token), ":") {
+			token = config.Secret(base64.StdEncoding.EncodeToString([]byte(token)))
 		}
-	}
-	switch key := string(c.APIKey); {
-	case user != "" || password != "":
-		token := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
-		n.authorization, n.secrets = config.Secret("Basic "+token), []string{token, password}
-	case key != "":
-		token := key
-		if strings.Contains(key, ":") {
-			token = base64.StdEncoding.EncodeToString([]byte(key))
-		}
-		n.authorization, n.secrets = config.Secret("ApiKey "+token), []string{token, key}
+		n.credentials = sink.Token("ApiKey", token, c.APIKey)
 	}
 	return n, nil
-}
-
-func (n node) mask(text string) string {
-	for _, secret := range n.secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, config.Secret(secret).String())
-		}
-	}
-	return text
-}
-
-func (c Config) tls() (*tls.Config, error) {
-	settings := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.CAFile == "" {
-		return settings, nil
-	}
-	pem, err := os.ReadFile(string(c.CAFile))
-	if err != nil {
-		return nil, err
-	}
-	settings.RootCAs = x509.NewCertPool()
-	if !settings.RootCAs.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate; it should have a line BEGIN CERTIFICATE", c.CAFile)
-	}
-	return settings, nil
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 // A fault is the server's account of why a request or an item failed.
@@ -145,7 +147,7 @@ type statusError struct {
 func newStatusError(n node, status int, body string) *statusError {
 	f := parseFault(status, gjson.Get(body, "error"))
 	if !f.oversize() {
-		f.reason, f.cause = n.mask(f.reason), n.mask(f.cause)
+		f.reason, f.cause = n.credentials.Mask(f.reason), n.credentials.Mask(f.cause)
 	}
 	return &statusError{n.address, f}
 }
@@ -163,7 +165,7 @@ const indexNotFound = "index_not_found_exception"
 // tooLarge reports whether size alone made a request fail.
 func tooLarge(err error) bool {
 	failure, ok := errors.AsType[*statusError](err)
-	return ok && failure.oversize() || errors.Is(err, errLongReply)
+	return ok && failure.oversize() || errors.Is(err, sink.ErrLongReply)
 }
 
 // divisible reports whether a request might succeed with fewer documents in it.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 const (
@@ -48,7 +49,7 @@ func (*Sink) Concurrency() int { return 3 }
 
 // Close drops the connections.
 func (s *Sink) Close() error {
-	s.client.transport.CloseIdleConnections()
+	s.client.http.Close()
 	return nil
 }
 
@@ -83,7 +84,7 @@ type delivery struct {
 func (d *delivery) release() {
 	clear(d.seen)
 	clear(d.writes)
-	if d.refusals = nil; cap(d.body) > keptBuffer {
+	if d.refusals = nil; cap(d.body) > sink.KeptBuffer {
 		d.body = nil
 	}
 	d.deliveries.Put(d)

@@ -37,7 +37,7 @@ func OpenReader(c Config, generation string) (*Reader, error) {
 
 // Close drops the connections.
 func (r *Reader) Close() error {
-	r.client.transport.CloseIdleConnections()
+	r.client.http.Close()
 	return nil
 }
 

@@ -111,8 +111,8 @@ func (s *scroll) fetch(ctx context.Context, path string, body []byte) (result, e
 		return reply, err
 	case ctx.Err() != nil:
 		return reply, ctx.Err()
-	case isTimeout(broken):
-		return reply, fmt.Errorf("the server went silent in mid-reply; check it, or raise Timeout from %s", s.client.timeout)
+	case sink.IsTimeout(broken):
+		return reply, fmt.Errorf("the server went silent in mid-reply; check it, or raise Timeout from %s", s.client.http.Timeout())
 	case broken != nil:
 		return reply, broken
 	case reply.timedOut:

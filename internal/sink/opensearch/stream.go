@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 // A jsonStream walks JSON of any length, holding one value at a time. It finds
@@ -45,7 +47,7 @@ func (s *jsonStream) fill() {
 	const window = 256 << 10
 	kept := len(s.rest)
 	if int64(kept) > maxReply(1) {
-		s.fail(errLongReply)
+		s.fail(sink.ErrLongReply)
 		return
 	}
 	s.buffer = slices.Grow(append(s.buffer[:0], s.rest...), max(kept, window))
