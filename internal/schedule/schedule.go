@@ -10,8 +10,9 @@ import (
 // A Schedule is a fixed interval, or a cron expression in a time zone. The zero
 // Schedule is never due: its methods return the zero time.
 type Schedule struct {
-	text  string
-	every time.Duration
+	text   string
+	every  time.Duration // with wall too, that gives only the first firing
+	cycles int
 
 	// wall matches readings of the zone's clock, which are given to it as UTC so
 	// that it never sees a clock change.
@@ -32,11 +33,12 @@ func (s *Schedule) UnmarshalText(text []byte) (err error) {
 }
 
 // First returns when a task that starts at now is first due: at once for an
-// interval, and at the next firing for a cron expression.
+// interval without a starting time, and otherwise at the next matching time.
 func (s Schedule) First(now time.Time) time.Time {
-	if s.every > 0 {
+	if s.every > 0 && s.wall == nil {
 		return now
 	}
+	s.every = 0
 	return s.Next(now)
 }
 
