@@ -1,0 +1,154 @@
+// Package webhook sends every change, in order, to an HTTP receiver.
+package webhook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/sink"
+)
+
+// A Sink is a fetchtask.Messenger. One call has one request under way at a time.
+type Sink struct {
+	receiver      *receiver
+	method        string
+	encode        encoding
+	single        bool
+	maxEvents     int
+	probe         string
+	trustRefusals bool
+
+	bookmarks bookmarks
+	// credit is how many more refusals are believed on the strength of the last success.
+	credit atomic.Int64
+}
+
+// Open sends nothing, so it succeeds while the receiver is away.
+func Open(c Config) (*Sink, error) {
+	r, err := newReceiver(c)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sink{
+		receiver: r, method: strings.ToUpper(cmp.Or(c.Method, http.MethodPost)), encode: c.encoding(),
+		single: c.isSingle(), maxEvents: cmp.Or(c.MaxEvents, 2000), probe: c.probe(), trustRefusals: c.TrustRefusals,
+	}
+	if s.single {
+		s.maxEvents = 1
+	}
+	return s, nil
+}
+
+// SendsIDs marks the sink as a fetchtask.Messenger.
+func (*Sink) SendsIDs() {}
+
+// Close drops the idle connections.
+func (s *Sink) Close() error {
+	s.receiver.client.Close()
+	return nil
+}
+
+// Apply sends the changes. Called again after an error, it goes on where it stopped.
+func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	p, found := s.bookmarks.take(changes)
+	if !found {
+		p = newProgress(s.maxEvents)
+	}
+	for p.done < len(changes) {
+		if err := s.advance(ctx, &p, changes); err != nil {
+			s.bookmarks.put(changes, p)
+			return nil, err
+		}
+	}
+	believed, err := s.believe(ctx, p)
+	if err != nil {
+		s.bookmarks.put(changes, p)
+		return nil, err
+	}
+	if !believed {
+		err := fmt.Errorf("%s; it has accepted nothing lately, so the events are kept: check URL, the credentials, Format and Mode, "+
+			"or set TrustRefusals=true if the events are at fault", p.refusals[len(p.refusals)-1].Reason)
+		// The next attempt is again a request for each event.
+		s.receiver.pause.extend(time.Duration(p.doubtful)*10*time.Millisecond, err)
+		return nil, err
+	}
+	return p.refusals, nil
+}
+
+var messages = sync.Pool{New: func() any { return &message{} }}
+
+// advance makes one request. An error is an outage.
+func (s *Sink) advance(ctx context.Context, p *progress, changes []document.Change) error {
+	request, weight := p.next(changes)
+	m := messages.Get().(*message)
+	m.header, m.body = http.Header{}, m.body[:0]
+	defer func() {
+		if cap(m.body) <= sink.KeptBuffer {
+			messages.Put(m)
+		}
+	}()
+	fault, certain := s.encode(m, request), true
+	if fault == nil {
+		if key := idempotencyKey(request, s.single); key != "" {
+			m.header.Set("Idempotency-Key", key)
+		}
+		fault = s.receiver.send(ctx, s.method, m)
+		answer, answered := errors.AsType[*statusError](fault)
+		switch {
+		case fault == nil:
+			p.done, p.events, p.accepted, p.doubtful = p.done+len(request), min(2*p.events, s.maxEvents), true, 0
+			s.credit.Store(creditOfSuccess)
+			return nil
+		case !answered || !answer.ofContent():
+			return fault
+		case answer.status == http.StatusRequestEntityTooLarge && len(request) > 1:
+			p.weight = weight / 2
+			return nil
+		}
+		// Too many headers may be the fault of Headers, so only the body's size is beyond doubt.
+		certain = answer.status == http.StatusRequestEntityTooLarge
+	}
+	if len(request) > 1 {
+		p.events = len(request) / 2
+		return nil
+	}
+	p.refusals = append(p.refusals, fetchtask.Refusal{Index: p.done, Reason: fault.Error()})
+	p.done++
+	if !certain {
+		p.doubtful++
+	}
+	return nil
+}
+
+const creditOfSuccess = 10
+
+// believe decides whether refusals are the events' fault. Some receivers answer
+// 400 to a wrong key or path, so it takes a sign that this one accepts anything.
+func (s *Sink) believe(ctx context.Context, p progress) (bool, error) {
+	if p.doubtful == 0 || s.trustRefusals {
+		return true, nil
+	}
+	if onCredit := s.credit.Add(-int64(p.doubtful)) >= 0; onCredit || p.accepted {
+		return true, nil
+	}
+	if s.probe != probeEmpty {
+		return false, nil
+	}
+	err := s.sendEmpty(ctx)
+	if answer, ok := errors.AsType[*statusError](err); ok && answer.ofContent() {
+		return false, nil
+	}
+	return err == nil, err
+}
