@@ -18,6 +18,8 @@ type layout struct {
 	reference *element // nil if the skeleton has none
 	xml       []xmlPart
 	holes     []hole
+	// bareReference is true for XML that is only a DREREFERENCE element.
+	bareReference bool
 	// referenceStart and referenceEnd are the range of the skeleton that gives the reference.
 	referenceStart, referenceEnd int
 }
@@ -109,7 +111,8 @@ type writer struct {
 	end     int     // the length that the output must not pass
 	err     error
 	// written has a 1 for each of Template.fields that the document has.
-	written []byte
+	written   []byte
+	constants *constants
 }
 
 // empty reports whether e has no value in it. White space of the template's own,

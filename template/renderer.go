@@ -24,6 +24,9 @@ type Options struct {
 	MaxDocumentSize int
 	// SubTables come with every row but a Remove, in the order of document.Rows.SubTables.
 	SubTables []SubTable
+	// Constants are added as text to every document but a Remove. A name that is
+	// repeated, or that the document has too, becomes an array.
+	Constants []Constant
 }
 
 // A Renderer turns rows into changes. It serves one goroutine.
@@ -34,6 +37,7 @@ type Renderer struct {
 	document  *program // nil with RemoveOnly
 	reference *program // nil if keys give the reference
 	keys      []int
+	constants *constants // nil if there are none
 
 	scratch []byte
 	written []byte
@@ -67,6 +71,9 @@ func New(t *Template, o Options) (*Renderer, error) {
 		r.document, err = rowProgram(o, r.tables)
 	default:
 		err = r.compile(t)
+	}
+	if err == nil && !o.RemoveOnly {
+		r.constants, err = newConstants(o.Constants, t, r.fields)
 	}
 	if err != nil {
 		return nil, err
@@ -140,7 +147,7 @@ func (r *Renderer) write(out []byte, change *document.Change, row document.Row) 
 
 	clear(r.written)
 	start, limit := len(out), r.options.MaxDocumentSize
-	w := writer{slots: slots, fills: r.document.fills, entries: r.entries, end: start + limit, written: r.written}
+	w := writer{slots: slots, fills: r.document.fills, entries: r.entries, end: start + limit, written: r.written, constants: r.constants}
 	if l.root.kind == gatheredElement {
 		out = w.gather(out, &l.root, r.fields)
 	} else {
@@ -149,6 +156,12 @@ func (r *Renderer) write(out []byte, change *document.Change, row document.Row) 
 	r.entries = w.entries
 	if r.document.raw && len(r.tables) > 0 {
 		out = w.tables(out, r.tables, row)
+	}
+	if r.constants != nil && w.err == nil {
+		if l.bareReference {
+			return nil, errNoEnclosure
+		}
+		out = r.constants.addTo(out, start, r.written)
 	}
 	middle := len(out)
 	w.end = middle + limit

@@ -47,7 +47,14 @@ func (p *xmlParser) layout(root *tag) (*layout, error) {
 			return nil, p.errorf(p.holes[hole].at, "the template of %s gives only text, which belongs to no field; put an element around it", p.holes[hole].table.name)
 		}
 	}
-	l := &layout{xml: p.out}
+	l := &layout{xml: p.out, bareReference: root.name == ""}
+	if !l.bareReference {
+		end := xmlPart{part{slot: noSlot}, inConstants}
+		if p.out[root.from-1].text == "/>" {
+			end.text = root.name
+		}
+		l.xml = slices.Insert(l.xml, root.to, end)
+	}
 	var fields []*tag
 	for _, t := range root.children {
 		switch {

@@ -16,6 +16,7 @@ const (
 	inCDATA
 	inReference // stands for the whole reference, with its prefix
 	inSplice    // stands for the elements of a hole, whose number is the slot
+	inConstants // stands for Options.Constants; its text is the argument of addToXML
 )
 
 type xmlPart struct {
@@ -64,6 +65,10 @@ func (w *writer) xml(out []byte, parts []xmlPart, reference string) []byte {
 			out = appendXML(out, reference, inText)
 		case p.context == inSplice:
 			out = append(out, w.fills[p.slot].xml...)
+		case p.context == inConstants:
+			if w.constants != nil {
+				out = w.constants.addToXML(out, p.text)
+			}
 		case p.slot == noSlot:
 			out = appendXML(out, p.text, p.context)
 		case !w.admit(out, w.slots[p.slot]):
