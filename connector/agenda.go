@@ -28,6 +28,7 @@ type job struct {
 	resume time.Time
 
 	due    time.Time
+	runs   int
 	outage *outage
 	ended  bool
 	err    error // of the latest step
@@ -95,7 +96,9 @@ func (a *agenda) step(stop, work context.Context, j *job) {
 		j.outage = newOutage()
 	}
 	if j.due = j.resume; done {
-		j.due, j.ended = j.earliest(schedule.Schedule.Next, began), a.once
+		j.runs++
+		goesOn := slices.ContainsFunc(j.schedules, func(s schedule.Schedule) bool { return s.Cycles() == 0 || j.runs < s.Cycles() })
+		j.due, j.ended = j.earliest(schedule.Schedule.Next, began), a.once || !goesOn
 	}
 }
 

@@ -31,7 +31,7 @@ func (c *Connector) syncTasks(ctx context.Context, command, name string) ([]*tas
 	}
 	for _, g := range c.groups {
 		// A task that shares the index decides which references are whose.
-		if slices.Contains(c.destinations(tasks), g.tasks[0].sink) {
+		if slices.ContainsFunc(destinations(tasks), func(d *destination) bool { return len(writingTo(d, g.tasks)) > 0 }) {
 			if err := c.awaitDatabase(ctx, g.tasks[0].db.Target.Identity(), false, true); err != nil {
 				return nil, err
 			}

@@ -33,7 +33,7 @@ func Check(ctx context.Context, path string, log *slog.Logger) Report {
 	}
 	stateErr := c.checkState(ctx)
 	report.Problems = append(report.Problems, flatten(stateErr)...)
-	for _, d := range c.destinations(c.tasks) {
+	for _, d := range destinations(c.tasks) {
 		if err := d.check(ctx); err != nil && (stateErr == nil || d.identity != c.defaultIndex().Identity()) {
 			report.Problems = append(report.Problems, err)
 		}
@@ -61,15 +61,6 @@ func (c *Connector) checkState(ctx context.Context) error {
 		return fmt.Errorf("[Connector] StateConnectionString: %w", err)
 	}
 	return nil
-}
-
-func (c *Connector) destinations(tasks []*task) (list []*destination) {
-	for _, t := range tasks {
-		if !slices.Contains(list, t.sink) {
-			list = append(list, t.sink)
-		}
-	}
-	return list
 }
 
 // An inspection is what the databases say of some tasks.

@@ -36,7 +36,7 @@ func clashes(tasks []*task, clash func(a, b *task) error) (problems []error) {
 
 func shareKeys(a, b *task) bool {
 	adds := func(t *task) bool { return t.kind() == document.Add && t.referenceShape() == "{}" }
-	return a.sink == b.sink && a.sink.read != nil && adds(a) && adds(b)
+	return adds(a) && adds(b) && slices.ContainsFunc(sharedSinks(a, b), func(d *destination) bool { return d.isIndex })
 }
 
 // bareKeyClashes finds add tasks whose documents would overwrite each other.
@@ -62,7 +62,7 @@ func sharedRowClashes(ctx context.Context, tasks []*task) []error {
 		if a.facts.Table == "" || a.facts.Table != b.facts.Table || a.db.Target.Identity() != b.db.Target.Identity() || !shareRows(ctx, a, b) {
 			return nil
 		}
-		return b.wrong("DeleteEventSql", fmt.Errorf("this task and [%s] would delete the same rows of one table, so each would lose the other's events; give both statements of each task a WHERE that selects its own rows, or each task its own event table", a.Name))
+		return b.wrong("DeleteEventSql", fmt.Errorf("this task and [%s] would delete the same rows of one table, so each would lose the other's events; give both statements of each task a WHERE that selects its own rows, or each task its own event table; one task can also name several sinks", a.Name))
 	})
 }
 
@@ -75,10 +75,10 @@ func shareRows(ctx context.Context, a, b *task) bool {
 	case !a.facts.Plain || !b.facts.Plain || a.facts.Filter == "" || b.facts.Filter == "":
 		// Conditions that we cannot follow may divide the rows, but only for one sink
 		// is it harmless to be wrong about that.
-		return sameFilter && a.sink != b.sink && squeeze(a.DeleteEventSql) == squeeze(b.DeleteEventSql)
+		return sameFilter && a.where() != b.where() && squeeze(a.DeleteEventSql) == squeeze(b.DeleteEventSql)
 	case sameFilter:
 		return true
-	case a.sink == b.sink || a.facts.Marks && b.facts.Marks:
+	case a.where() == b.where() || a.facts.Marks && b.facts.Marks:
 		return false
 	}
 	overlap, _ := b.table.Overlaps(ctx, a.facts, b.facts) // an outage will show elsewhere
@@ -96,14 +96,14 @@ func (c *Connector) referenceWarnings() []error {
 		return b.wrong("Template", fmt.Errorf("its references and those of [%s] are plain column values in one index; if they can be equal, give each a ReferencePrefix", a.Name))
 	})
 	for _, g := range c.groups {
-		adder := g.tasks[0]
 		for _, t := range g.tasks {
-			matches := func(other *task) bool {
-				return other.kind() == document.Add && other.referenceShape() == t.referenceShape()
-			}
-			if adder.kind() == document.Add && !slices.ContainsFunc(g.tasks, matches) {
+			adders := slices.DeleteFunc(slices.Clone(g.tasks), func(other *task) bool {
+				return other.kind() != document.Add || len(sharedSinks(t, other)) == 0
+			})
+			matches := func(adder *task) bool { return adder.referenceShape() == t.referenceShape() }
+			if len(adders) > 0 && !slices.ContainsFunc(adders, matches) {
 				warnings = append(warnings, t.wrong("Template", fmt.Errorf("its references look like %q and those of [%s] like %q, so it may never find their documents; use the same reference line and ReferencePrefix",
-					t.referenceShape(), adder.Name, adder.referenceShape())))
+					t.referenceShape(), adders[0].Name, adders[0].referenceShape())))
 			}
 		}
 	}

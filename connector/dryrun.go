@@ -59,7 +59,7 @@ type rehearsal struct {
 }
 
 func (r *rehearsal) run(ctx context.Context, t *task, limit int) error {
-	loop := fetchtask.Loop{Sink: r, DeadLetters: r}
+	loop := fetchtask.Loop{Routes: fetchtask.To(r), DeadLetters: r}
 	if t.isSync() && r.reference != "" {
 		keys := t.keysMeant(r.reference)
 		r.reference = ""

@@ -67,7 +67,9 @@ func (f *feed) advance(ctx context.Context) (done bool, err error) {
 	if f.run == nil {
 		f.run = &run{began: time.Now()}
 	}
-	done, err = f.passIfWaiting(ctx)
+	if done, err = f.passIfWaiting(ctx); done {
+		err = w.forgetIDs(ctx, f.unit)
+	}
 	w.progress.note(f.unit, f.run.began, done, err)
 	if done {
 		w.doubts.drained(f.unit)

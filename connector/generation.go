@@ -22,28 +22,33 @@ func (w *writer) steerReindex(ctx context.Context) ([]order, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.generation, w.shadow = "", nil
-	index, ok := w.sink.(fetchtask.Rebuilder)
-	at := slices.IndexFunc(orders, func(o order) bool { return o.Kind == reindexOrder })
-	if at < 0 || !ok {
-		return orders, nil
+	for _, out := range w.outlets {
+		out.generation, out.shadow = "", nil
+		at := slices.IndexFunc(orders, func(o order) bool { return o.Kind == out.order(reindexOrder) })
+		if index, ok := out.sink.(fetchtask.Rebuilder); ok && at >= 0 {
+			if err := w.steer(ctx, out, index, &orders[at]); err != nil {
+				w.resign() // until the state says which, the generation may or may not need feeding
+				return nil, err
+			}
+		}
 	}
-	o := &orders[at]
+	return orders, nil
+}
+
+func (w *writer) steer(ctx context.Context, out *outlet, index fetchtask.Rebuilder, o *order) error {
 	if slices.Contains([]string{phaseOpen, phaseSwap, phaseDiscard}, o.Phase) {
 		if err := w.proveLock(ctx); err != nil {
-			w.resign()
-			return nil, err
+			return err
 		}
 		// A failure is the command's to report. It must not hold up live events.
-		if err = w.saveOrder(ctx, o, w.advanceReindex(ctx, index, o)); err != nil {
-			w.resign() // until the state says which, the generation may or may not need feeding
-			return nil, err
+		if err := w.saveOrder(ctx, o, w.advanceReindex(ctx, index, o)); err != nil {
+			return err
 		}
 	}
 	if o.Phase == phaseFeeding || o.Phase == phaseSwap {
-		w.generation, w.shadow = o.Target, index.Generation(o.Target)
+		out.generation, out.shadow = o.Target, index.Generation(o.Target)
 	}
-	return orders, nil
+	return nil
 }
 
 func (w *writer) advanceReindex(ctx context.Context, index fetchtask.Rebuilder, o *order) (err error) {

@@ -12,7 +12,6 @@ import (
 
 // A group is the tasks that have one writer, so that their events stay in order.
 type group struct {
-	key   string
 	tasks []*task // as add, update, remove
 	units []unit  // likewise
 }
@@ -35,48 +34,66 @@ func (g *group) name() string { return cmp.Or(g.tasks[0].Group, g.tasks[0].Name)
 // lockNames returns what the group's writer must hold: the group itself, and its
 // events, which a process with another sink must not take from it.
 func (g *group) lockNames() []string {
-	first := g.tasks[0]
-	names := []string{"group " + cmp.Or(strings.ToLower(first.Group), first.sink.identity)}
+	names := []string{"group " + strings.ToLower(g.tasks[0].Group)}
+	if g.tasks[0].Group == "" {
+		names = nil
+		for _, d := range destinations(g.tasks) {
+			names = append(names, "group "+d.identity)
+		}
+	}
 	for _, t := range g.tasks {
 		events := t.facts.Table + " " + t.facts.Filter
 		if !t.facts.Plain {
-			events += " " + first.sink.identity
+			events += " " + t.where()
 		}
 		names = append(names, "events "+events)
 	}
 	return names
 }
 
+// formGroups gives one writer to all tasks that are linked, directly or through others.
 func (c *Connector) formGroups() (problems []error) {
 	for _, t := range c.tasks {
-		key := strings.ToLower(t.Group)
-		if key == "" {
-			key = t.db.Target.Identity() + "\n" + t.sink.identity
+		var home *group
+		c.groups = slices.DeleteFunc(c.groups, func(g *group) bool {
+			if !slices.ContainsFunc(g.tasks, t.linked) {
+				return false
+			}
+			if home == nil {
+				home = g
+				return false
+			}
+			home.tasks = append(home.tasks, g.tasks...)
+			return true
+		})
+		if home == nil {
+			home = new(group)
+			c.groups = append(c.groups, home)
 		}
-		at := slices.IndexFunc(c.groups, func(g *group) bool { return g.key == key })
-		if at < 0 {
-			c.groups = append(c.groups, &group{key: key, tasks: []*task{t}})
-		} else if err := c.groups[at].admit(t); err != nil {
-			problems = append(problems, err)
-		}
+		home.tasks = append(home.tasks, t)
 	}
 	for _, g := range c.groups {
 		g.formUnits()
-		problems = append(problems, flatten(g.checkOrder())...)
+		problems = slices.Concat(problems, g.checkConnections(), flatten(g.checkOrder()))
 	}
 	return problems
 }
 
-// admit adds a task if its events can be read in one snapshot with the others'.
-func (g *group) admit(t *task) error {
-	switch first := g.tasks[0]; {
-	case t.db.Target != first.db.Target:
-		return t.wrong("ConnectionString", fmt.Errorf("it differs from that of [%s], with which this task forms a group; use the same one, or if their documents are unrelated give each task its own Group", first.Name))
-	case t.sink != first.sink:
-		return t.wrong("Group", fmt.Errorf("[%s] is in this group too, but has another sink; a group writes to one sink, so give this task another Group", first.Name))
+func (t *task) linked(other *task) bool {
+	if t.Group != "" || other.Group != "" {
+		return strings.EqualFold(t.Group, other.Group)
 	}
-	g.tasks = append(g.tasks, t)
-	return nil
+	return t.db.Target.Identity() == other.db.Target.Identity() && len(sharedSinks(t, other)) > 0
+}
+
+// checkConnections refuses the tasks whose events cannot be read in one snapshot with the first's.
+func (g *group) checkConnections() (problems []error) {
+	for _, t := range g.tasks {
+		if first := g.tasks[0]; t.db.Target != first.db.Target {
+			problems = append(problems, t.wrong("ConnectionString", fmt.Errorf("it differs from that of [%s], with which this task forms a group; use the same one, or if their documents are unrelated give each task its own Group", first.Name)))
+		}
+	}
+	return problems
 }
 
 func (g *group) formUnits() {

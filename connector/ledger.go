@@ -4,15 +4,62 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/state"
 )
 
-// A ledger is a group's fetchtask.DeadLetters. It knows which references have
-// letters that could still be retried, so that other deliveries cost no write.
+// ledgers are a group's fetchtask.DeadLetters.
+type ledgers []*ledger
+
+func openLedgers(ctx context.Context, store *state.Store, g *group, proveLock func(context.Context) error) (all ledgers, err error) {
+	for _, t := range g.tasks {
+		if slices.ContainsFunc(all, func(l *ledger) bool { return l.destination == t.where() }) {
+			continue
+		}
+		l := &ledger{store: store, destination: t.where(), proveLock: proveLock, roles: make(map[string]role)}
+		for _, other := range g.tasks {
+			if other.where() == t.where() {
+				l.tasks, l.roles[other.Name] = append(l.tasks, other), owner
+			} else if len(sharedSinks(t, other)) > 0 {
+				l.roles[other.Name] = rival
+			}
+		}
+		if err := l.load(ctx); err != nil {
+			return nil, err
+		}
+		all = append(all, l)
+	}
+	return all, nil
+}
+
+// Record implements fetchtask.DeadLetters.
+func (all ledgers) Record(ctx context.Context, events []fetchtask.Event) error {
+	for _, l := range all {
+		if err := l.record(ctx, events); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A role is what a task's events mean to a ledger.
+type role uint8
+
+const (
+	stranger role = iota
+	rival         // it shares a sink, so its deliveries supersede letters
+	owner         // its faults become letters too
+)
+
+// A ledger keeps the letters of the tasks that have the same sinks. It knows which
+// references have letters that could still be retried, so that other deliveries
+// cost no write.
 type ledger struct {
+	tasks       []*task
+	roles       map[string]role // by task
 	store       *state.Store
 	destination string
 	open        referenceSet
@@ -24,10 +71,10 @@ const refileBatch = 1000
 
 var retriable = []state.Status{state.Unresolved, state.Requested}
 
-// openLedger files the group's letters under the references that today's
+// load files the tasks' letters under the references that today's
 // templates give them. From here on, any change to those supersedes them.
-func openLedger(ctx context.Context, store *state.Store, g *group, proveLock func(context.Context) error) (*ledger, error) {
-	l := &ledger{store: store, destination: g.tasks[0].sink.identity, proveLock: proveLock}
+func (l *ledger) load(ctx context.Context) error {
+	store := l.store
 	moved, removers := make(map[int64]string), make(map[*task]*fetchtask.Task)
 	for letter, err := range store.Letters(ctx, state.Filter{Statuses: retriable}) {
 		if err == nil && len(moved) == refileBatch {
@@ -35,9 +82,9 @@ func openLedger(ctx context.Context, store *state.Store, g *group, proveLock fun
 			clear(moved)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading the dead letters: %w", err)
+			return fmt.Errorf("reading the dead letters: %w", err)
 		}
-		if t := findTask(g.tasks, letter.Task); t != nil {
+		if t := findTask(l.tasks, letter.Task); t != nil {
 			if removers[t] == nil { // renders the reference alone
 				removers[t] = &fetchtask.Task{Op: document.Remove, Template: t.renderer.Template, Options: t.renderer.Options}
 			}
@@ -50,7 +97,7 @@ func openLedger(ctx context.Context, store *state.Store, g *group, proveLock fun
 			l.open.add(letter.Reference)
 		}
 	}
-	return l, store.Rename(ctx, l.destination, moved)
+	return store.Rename(ctx, l.destination, moved)
 }
 
 func referenceNow(letter state.Letter, remover *fetchtask.Task) string {
@@ -61,14 +108,23 @@ func referenceNow(letter state.Letter, remover *fetchtask.Task) string {
 	return cmp.Or(change.Reference, letter.Reference)
 }
 
-// Record implements fetchtask.DeadLetters.
-func (l *ledger) Record(ctx context.Context, events []fetchtask.Event) error {
+func (l *ledger) record(ctx context.Context, events []fetchtask.Event) error {
 	var delivered []string
 	var letters []state.Letter
 	pending := make(map[string][]int) // positions in letters, by reference
 	for _, event := range events {
-		switch {
-		case event.Fault != "":
+		if event.Fault == "" && l.open.empty() {
+			continue
+		}
+		role := l.roles[event.Task.Name]
+		if role != stranger && (event.Fault == "" || event.Reached) && l.open.mayHave(event.Reference) {
+			delivered = append(delivered, event.Reference)
+			for _, at := range pending[event.Reference] {
+				letters[at].Status = state.Superseded
+			}
+			delete(pending, event.Reference)
+		}
+		if role == owner && event.Fault != "" {
 			row := &document.Rows{Columns: event.Row.Rows.Columns}
 			row.AppendRow(event.Row)
 			pending[event.Reference] = append(pending[event.Reference], len(letters))
@@ -77,12 +133,6 @@ func (l *ledger) Record(ctx context.Context, events []fetchtask.Event) error {
 				Row: row, Reason: event.Fault, Status: state.Unresolved,
 			})
 			l.open.add(event.Reference)
-		case !l.open.empty() && l.open.mayHave(event.Reference):
-			delivered = append(delivered, event.Reference)
-			for _, at := range pending[event.Reference] {
-				letters[at].Status = state.Superseded
-			}
-			delete(pending, event.Reference)
 		}
 	}
 	if len(delivered) == 0 && len(letters) == 0 {

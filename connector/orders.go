@@ -24,9 +24,9 @@ import (
 type order = state.Job
 
 // target is the Target of an order for the task: where the documents go, which is
-// the sink unless a generation is named, and how they are made.
+// the sinks unless a generation is named, and how they are made.
 func (t *task) target(generation string) string {
-	return fmt.Sprintf("%s %x", cmp.Or(generation, t.sink.identity), t.recipe.Sum(nil)[:8])
+	return fmt.Sprintf("%s %x", cmp.Or(generation, t.where()), t.recipe.Sum(nil)[:8])
 }
 
 // The kinds of order, and what their Rows hold. They are stored: never rename one.
@@ -37,6 +37,20 @@ const (
 	removeOrder   = "remove"   // references that no row can have
 	reindexOrder  = "reindex"  // the mapping; Target is the generation
 )
+
+// order returns the Kind of an order that concerns this one sink, as all but a backfill do.
+func (d *destination) order(kind string) string {
+	return strings.TrimSpace(kind + " " + strings.ToLower(d.name))
+}
+
+// parseOrder returns an order's kind, and the outlet that it concerns, if any.
+func (w *writer) parseOrder(o order) (kind string, out *outlet) {
+	kind, _, _ = strings.Cut(o.Kind, " ")
+	if at := slices.IndexFunc(w.outlets, func(out *outlet) bool { return out.order(kind) == o.Kind }); at >= 0 && kind != backfillOrder {
+		out = w.outlets[at]
+	}
+	return kind, out
+}
 
 // The phases of an order, stored likewise. Some are for a reindex only.
 const (
@@ -83,12 +97,17 @@ func (j *orderJob) advance(ctx context.Context) (done bool, err error) {
 	done, j.resume = true, time.Now().Add(longestTurn)
 	for _, o := range orders {
 		t, id := findTask(w.group.tasks, o.Task), [2]string{o.Task, o.Kind}
-		if o.Kind == reindexOrder || o.Phase != phaseOpen || !t.isSync() || o.Kind == loadOrder && !strings.HasPrefix(o.Target, w.generation+" ") {
+		kind, out := w.parseOrder(o)
+		generation := ""
+		if kind == loadOrder && out != nil {
+			generation = out.generation
+		}
+		if kind == reindexOrder || o.Phase != phaseOpen || !t.isSync() || kind == loadOrder && !strings.HasPrefix(o.Target, generation+" ") {
 			continue
 		}
-		if o.Target != t.target("") && o.Target != t.target(w.generation) {
+		if o.Target != t.target(generation) || out == nil && kind != backfillOrder {
 			o.Phase = phaseFailed
-			stale := fmt.Errorf("the %s was ordered with another sink, DocumentSQL, sub-table or template than the running writer has; restart tablefeed run if it is the one that is out of date, and give the command again", o.Kind)
+			stale := fmt.Errorf("the %s was ordered with another sink, DocumentSQL, sub-table or template than the running writer has; restart tablefeed run if it is the one that is out of date, and give the command again", kind)
 			j.log.Warn(stale.Error(), "task", t.Name)
 			return false, w.saveOrder(ctx, &o, stale)
 		}
@@ -127,14 +146,21 @@ func (j *orderJob) turn(ctx context.Context, t *task, o *order, credit time.Dura
 			}
 		}
 	}}
-	switch o.Kind {
+	kind, out := w.parseOrder(*o)
+	if out != nil {
+		loop.Routes = w.routes(out)
+	}
+	if out != nil && len(t.sinks) > 1 { // mending one sink settles no dead letter of another
+		loop.DeadLetters = forgetful{}
+	}
+	switch kind {
 	case refreshOrder:
 		source = t.reader.Keys(o.Rows)
 	case removeOrder:
 		source = removals(t, o.Rows)
 	case loadOrder:
 		// The live index is not concerned, and verifying will find what is refused.
-		loop.Sink, loop.DeadLetters = w.shadow, forgetful{}
+		loop.Routes, loop.DeadLetters = fetchtask.To(out.shadow), forgetful{}
 		fallthrough
 	default:
 		scan = t.reader.Scan(ctx, o.Rows, j.scanOptions(t, o.Rate, credit))
@@ -199,7 +225,7 @@ type removalSource struct {
 }
 
 func removals(t *task, references *document.Rows) *removalSource {
-	remover := &fetchtask.Task{Name: t.Name, Op: document.Remove, Options: template.Options{ReferenceColumns: references.Columns}}
+	remover := &fetchtask.Task{Name: t.Name, Op: document.Remove, Origin: t.renderer.Origin, Options: template.Options{ReferenceColumns: references.Columns}}
 	s := new(removalSource)
 	for i := range references.Len() {
 		s.events = append(s.events, fetchtask.Event{Task: remover, Row: references.Row(i)})

@@ -36,12 +36,12 @@ func (c *Connector) Reindex(ctx context.Context, options ReindexOptions) error {
 	if err != nil {
 		return err
 	}
-	indexes := slices.DeleteFunc(c.destinations(tasks), func(d *destination) bool { return d.read == nil })
+	indexes := slices.DeleteFunc(destinations(tasks), func(d *destination) bool { return d.read == nil })
 	if len(indexes) == 0 {
-		return tasks[0].wrong("Sink", fmt.Errorf("%s is no index; tablefeed backfill sends it every document again", tasks[0].sink.identity))
+		return tasks[0].wrong("Sink", fmt.Errorf("%s cannot be rebuilt; tablefeed backfill sends it every document again", tasks[0].where()))
 	}
 	if len(indexes) > 1 && options.Mapping != "" {
-		return usagef("--mapping would apply to %d indexes; choose one with --task", len(indexes))
+		return usagef("--mapping would apply to %d indexes; choose one with --task, or set Mapping in each sink's section", len(indexes))
 	}
 	var rebuilds []*rebuild
 	for _, index := range indexes {
@@ -73,10 +73,8 @@ type rebuild struct {
 
 func (c *Connector) newRebuild(ctx context.Context, index *destination, options ReindexOptions) (*rebuild, error) {
 	r := &rebuild{connector: c, options: options, index: index}
-	for _, t := range c.tasks {
+	for _, t := range writingTo(index, c.tasks) {
 		switch {
-		case t.sink != index:
-			continue
 		case !t.isSync():
 			return nil, t.wrong("EventTableType", fmt.Errorf("this task writes to %s too, and what it wrote could not be built again; make it a sync task, or give it another Sink", index.identity))
 		case len(r.tasks) > 0 && c.groupOf(t) != c.groupOf(r.tasks[0]):
@@ -135,7 +133,7 @@ func (r *rebuild) run(ctx context.Context) (err error) {
 func (r *rebuild) findEarlier(ctx context.Context) (order, error) {
 	r.holder = r.tasks[0].Name
 	for _, t := range r.tasks {
-		if o, err := r.find(ctx, t.Name, reindexOrder); err != nil || o.Revision != 0 {
+		if o, err := r.find(ctx, t.Name, r.index.order(reindexOrder)); err != nil || o.Revision != 0 {
 			r.holder = t.Name
 			return o, err
 		}
@@ -158,7 +156,7 @@ func (r *rebuild) build(ctx context.Context) error {
 }
 
 func (r *rebuild) create(ctx context.Context) error {
-	err := r.amend(ctx, r.holder, reindexOrder, func(o *order) error {
+	err := r.amend(ctx, r.holder, r.index.order(reindexOrder), func(o *order) error {
 		if o.Error = ""; o.Revision == 0 {
 			if o.Target = strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "-", 1); r.mapping != "" {
 				o.Rows = textRows("mapping", r.mapping)
@@ -170,7 +168,7 @@ func (r *rebuild) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	o, err := r.await(ctx, r.holder, reindexOrder, phaseOpen, nil)
+	o, err := r.await(ctx, r.holder, r.index.order(reindexOrder), phaseOpen, nil)
 	if err != nil && o.Error != "" { // or the writer would go on trying
 		return errors.Join(err, r.store.DropJob(ctx, o))
 	}
@@ -180,7 +178,7 @@ func (r *rebuild) create(ctx context.Context) error {
 func (r *rebuild) fill(ctx context.Context) error {
 	refused := false
 	for _, t := range r.tasks {
-		loaded, err := r.load(ctx, t, loadOrder, r.generation, r.options.LoadOptions)
+		loaded, err := r.load(ctx, t, r.index.order(loadOrder), r.generation, r.options.LoadOptions)
 		if err != nil {
 			return err
 		}
@@ -209,7 +207,7 @@ var errNotRight = errors.New("so it is dropped and the live index stays; mend th
 // verify excuses only those missing documents that the live index lacks as well.
 func (r *rebuild) verify(ctx context.Context, documents corpus) (Comparison, error) {
 	var missing, wrong []string
-	found, err := r.connector.compare(ctx, documents, r.generation, r.options.Meter, func(d Difference) error {
+	found, err := r.connector.compare(ctx, documents, r.index, r.generation, r.options.Meter, func(d Difference) error {
 		switch {
 		case d.Kind == reconcile.Missing && len(missing) < maxExcuses:
 			missing = append(missing, d.Reference)
@@ -246,7 +244,7 @@ func (r *rebuild) verify(ctx context.Context, documents corpus) (Comparison, err
 // finish has the writer swap or discard the generation, and clears the orders away.
 func (r *rebuild) finish(ctx context.Context, phase string) error {
 	superseded := fmt.Errorf("[%s] another command has ended this reindex", r.holder)
-	err := r.amend(ctx, r.holder, reindexOrder, func(o *order) error {
+	err := r.amend(ctx, r.holder, r.index.order(reindexOrder), func(o *order) error {
 		switch {
 		case o.Revision == 0 || o.Target != r.generation:
 			return superseded
@@ -261,7 +259,7 @@ func (r *rebuild) finish(ctx context.Context, phase string) error {
 	if err != nil {
 		return err
 	}
-	o, err := r.await(ctx, r.holder, reindexOrder, phase, nil)
+	o, err := r.await(ctx, r.holder, r.index.order(reindexOrder), phase, nil)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w; run reindex again", err)
@@ -271,7 +269,7 @@ func (r *rebuild) finish(ctx context.Context, phase string) error {
 		r.options.Say(strings.TrimSuffix(r.index.identity+" is swapped; "+o.Rows.Row(0).Value(0).String(), "; "))
 	}
 	for _, t := range r.tasks {
-		if _, err := r.drop(ctx, t.Name, loadOrder); err != nil {
+		if _, err := r.drop(ctx, t.Name, r.index.order(loadOrder)); err != nil {
 			return err
 		}
 	}

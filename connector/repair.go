@@ -18,15 +18,16 @@ const repairBytes = 512 << 10
 // repairs collects what verify found, in flat memory. A repair never says what
 // to write: the writer reads each key afresh, so a finding cannot be out of date.
 type repairs struct {
-	task *task
+	task  *task
+	index *destination
 	// Each record is a JSON array of the cells of a key, or of a reference.
 	wrong, extra, alien *spill.Queue
 	keyless             int64 // extras whose rows cannot be looked for
 }
 
-func newRepairs(t *task, dir string) *repairs {
+func newRepairs(t *task, index *destination, dir string) *repairs {
 	const memory = 1 << 20
-	return &repairs{task: t, wrong: spill.NewQueue(dir, memory), extra: spill.NewQueue(dir, memory), alien: spill.NewQueue(dir, memory)}
+	return &repairs{task: t, index: index, wrong: spill.NewQueue(dir, memory), extra: spill.NewQueue(dir, memory), alien: spill.NewQueue(dir, memory)}
 }
 
 func (r *repairs) close() {
@@ -66,15 +67,15 @@ func (c *Connector) repair(ctx context.Context, r *repairs, mayRemove bool) (rep
 	}
 	defer a.leave()
 	keyRows := func(key []string) *document.Rows { return r.task.keyRows(key) }
-	repaired, err = a.orderAll(ctx, r.task, refreshOrder, r.wrong, keyRows)
+	repaired, err = a.orderAll(ctx, r.task, r.index.order(refreshOrder), r.wrong, keyRows)
 	if err != nil || !mayRemove {
 		return repaired, err
 	}
-	extras, err := a.orderAll(ctx, r.task, refreshOrder, r.extra, keyRows)
+	extras, err := a.orderAll(ctx, r.task, r.index.order(refreshOrder), r.extra, keyRows)
 	if err != nil {
 		return 0, err
 	}
-	aliens, err := a.orderAll(ctx, r.task, removeOrder, r.alien, func(cells []string) *document.Rows { return textRows("reference", cells...) })
+	aliens, err := a.orderAll(ctx, r.task, r.index.order(removeOrder), r.alien, func(cells []string) *document.Rows { return textRows("reference", cells...) })
 	if r.keyless > 0 {
 		c.log.Warn(fmt.Sprintf("[%s] Template: its reference cannot be turned back into a key, so %d extra documents cannot be removed safely; run tablefeed reindex", r.task.Name, r.keyless))
 	}

@@ -34,6 +34,8 @@ type rig struct {
 	sink *memoryIndex
 	// realSink keeps the configured sink.
 	realSink bool
+	sinks    map[string]openSink // other stand-ins, by section
+	sections string              // that are no tasks
 }
 
 func newRig(t *testing.T, db *testserver.Database) *rig {
@@ -123,12 +125,14 @@ func (r *rig) load(tasks string) *Connector {
 			list += fmt.Sprintf("%d=%s\n", strings.Count(list, "\n"), strings.TrimSuffix(name, "]"))
 		}
 	}
-	r.write("connector.ini", "[Connector]\nSchedule=@every 10ms\n[FetchTasks]\n"+list+"ConnectionString="+r.url+"\n"+tasks)
+	r.write("connector.ini", "[Connector]\nSchedule=@every 10ms\n[FetchTasks]\n"+list+"ConnectionString="+r.url+"\n"+tasks+"\n"+r.sections)
 	c, err := Load(filepath.Join(r.dir, "connector.ini"), slog.New(slog.NewTextHandler(&r.log, nil)))
 	r.must(err)
 	r.Cleanup(c.Close)
 	for _, d := range c.sinks {
-		if !r.realSink {
+		if other, ok := r.sinks[d.name]; ok {
+			d.connect = func() (openSink, error) { return other, nil }
+		} else if !r.realSink {
 			d.connect = func() (openSink, error) { return r.sink, nil }
 		}
 	}

@@ -61,7 +61,7 @@ func (c *Connector) Run(ctx context.Context, options RunOptions) (Totals, error)
 
 	if !options.Once {
 		for _, t := range selected {
-			c.log.Info("scheduled", "task", t.Name, "schedule", t.Schedule.String(), "first", t.Schedule.First(time.Now()).Format(time.RFC3339), "sink", t.sink.identity)
+			c.log.Info("scheduled", "task", t.Name, "schedule", t.Schedule.String(), "first", t.Schedule.First(time.Now()).Format(time.RFC3339), "sink", t.where())
 		}
 		defer c.log.Info("stopped")
 	}
@@ -97,7 +97,7 @@ func (c *Connector) prepare(ctx context.Context, tasks []*task) error {
 	if err := c.makeStateDirectory(); err != nil {
 		return err
 	}
-	for _, sink := range c.destinations(tasks) {
+	for _, sink := range destinations(tasks) {
 		if _, err := sink.open(); err != nil {
 			return err
 		}

@@ -17,13 +17,11 @@ func (c *Connector) Search(ctx context.Context, sinkName, words string, limit in
 	indexes := make(map[string]embedded.Config)
 	var names []string
 	for _, t := range c.config.Tasks {
-		d := c.destination(t.Sink)
-		if d == nil {
-			continue
-		}
-		index, ok := d.settings.(embedded.Config)
-		if _, seen := indexes[strings.ToLower(t.Sink)]; ok && !seen {
-			indexes[strings.ToLower(t.Sink)], names = index, append(names, t.Sink)
+		for _, d := range c.sinksOf(t.Sinks) {
+			index, ok := d.settings.(embedded.Config)
+			if _, seen := indexes[strings.ToLower(d.name)]; ok && !seen {
+				indexes[strings.ToLower(d.name)], names = index, append(names, d.name)
+			}
 		}
 	}
 	if sinkName == "" && len(names) == 1 {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -37,7 +39,9 @@ func sinkOf[C interface{ Identity() string }, S openSink](open func(C) (S, error
 		newSettings: func() any { return new(C) },
 		newDestination: func(decoded any) *destination {
 			settings := *decoded.(*C)
+			_, isIndex := any(*new(S)).(fetchtask.Index)
 			return &destination{
+				isIndex:  isIndex,
 				identity: settings.Identity(),
 				settings: settings,
 				connect:  func() (openSink, error) { return open(settings) },
@@ -70,6 +74,8 @@ func sinkSettings() map[string]func() any {
 type destination struct {
 	identity string
 	label    string // where it is configured, for messages
+	name     string // of its section, or "" for the default index
+	isIndex  bool
 	settings any
 	connect  func() (openSink, error)
 	probe    func(context.Context) error
@@ -92,9 +98,69 @@ func (c *Connector) destination(name string) *destination {
 	}
 	d := sinkTypes[section.Type].newDestination(section.Settings)
 	if c.sinks[d.identity] == nil {
-		d.label, c.sinks[d.identity] = label, d
+		d.name, d.label, c.sinks[d.identity] = name, label, d
 	}
 	return c.sinks[d.identity]
+}
+
+// sinksOf returns the named sinks, or the default one. It returns nil if the section of any has a problem.
+func (c *Connector) sinksOf(names []string) (sinks []*destination) {
+	if len(names) == 0 {
+		names = []string{""}
+	}
+	for _, name := range names {
+		d := c.destination(name)
+		if d == nil {
+			return nil
+		}
+		if !slices.Contains(sinks, d) {
+			sinks = append(sinks, d)
+		}
+	}
+	return sinks
+}
+
+// destinations lists the sinks of some tasks, each once.
+func destinations(tasks []*task) (list []*destination) {
+	for _, t := range tasks {
+		for _, d := range t.sinks {
+			if !slices.Contains(list, d) {
+				list = append(list, d)
+			}
+		}
+	}
+	return list
+}
+
+func writingTo(d *destination, tasks []*task) []*task {
+	return slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return !slices.Contains(t.sinks, d) })
+}
+
+// sharedSinks lists the sinks that both tasks write to.
+func sharedSinks(a, b *task) []*destination {
+	return slices.DeleteFunc(slices.Clone(a.sinks), func(d *destination) bool { return !slices.Contains(b.sinks, d) })
+}
+
+// where identifies a task's sinks together, in whatever order they are named.
+func (t *task) where() string {
+	var identities []string
+	for _, d := range t.sinks {
+		identities = append(identities, d.identity)
+	}
+	slices.Sort(identities)
+	return strings.Join(identities, " and ")
+}
+
+// indexes lists the task's sinks that can be read back.
+func (t *task) indexes() []*destination {
+	return slices.DeleteFunc(slices.Clone(t.sinks), func(d *destination) bool { return d.read == nil })
+}
+
+func (d *destination) title() string {
+	if d.name == "" {
+		return "the embedded index"
+	}
+	return "[" + d.name + "]"
 }
 
 func (c *Connector) defaultIndex() embedded.Config {

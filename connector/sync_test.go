@@ -127,7 +127,7 @@ func TestEachReferenceOfASharedIndexHasOneOwner(t *testing.T) {
 	index := new(destination)
 	c := &Connector{}
 	for _, prefix := range []string{"", "order/", "order/line/"} {
-		other := &task{sink: index, prefix: prefix}
+		other := &task{sinks: []*destination{index}, prefix: prefix}
 		other.Name, other.EventTableType = prefix, "sync"
 		if err := other.buildRenderer(); err != nil {
 			t.Fatal(err)
@@ -136,7 +136,7 @@ func TestEachReferenceOfASharedIndexHasOneOwner(t *testing.T) {
 	}
 	for reference, want := range map[string]int{"7": 0, "order/7": 1, "order/line/7": 2} {
 		for i, other := range c.tasks {
-			if got := c.owner(other)(reference); got != (i == want) {
+			if got := c.owner(other, index)(reference); got != (i == want) {
 				t.Errorf("task %q owns %q: %v", other.Name, reference, got)
 			}
 		}
@@ -177,7 +177,7 @@ func TestAReindexSwapsInOnlyTheGenerationThatItVerified(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 			r.must(store.Verify(r.Context(), VerifyOptions{
-				OnDifference: func(_ string, d Difference) error { return fmt.Errorf("%s is %s", d.Reference, d.Kind) },
+				OnDifference: func(_, _ string, d Difference) error { return fmt.Errorf("%s is %s", d.Reference, d.Kind) },
 				OnComparison: func(Comparison) {},
 			}))
 		})

@@ -28,7 +28,7 @@ const maxTemplateFile = 4 << 20
 type task struct {
 	config.Task
 	db       *database.DB
-	sink     *destination
+	sinks    []*destination
 	renderer *fetchtask.Task
 	table    *eventtable.Table
 	reader   *documents.Reader // nil without DocumentSQL and SubTables
@@ -44,12 +44,12 @@ var eventTableTypes = map[string]document.Op{"add": document.Add, "sync": docume
 // newTask returns nil if the task cannot run, even where the problem has been
 // reported for another section and the error is therefore nil.
 func (c *Connector) newTask(settings config.Task) (*task, error) {
-	t := &task{Task: settings, sink: c.destination(settings.Sink)}
+	t := &task{Task: settings, sinks: c.sinksOf(settings.Sinks)}
 	var connectErr error
 	if t.ConnectionString != "" {
 		t.db, connectErr = c.connectTask(t)
 	}
-	if err := errors.Join(connectErr, t.build()); err != nil || t.Broken || t.sink == nil {
+	if err := errors.Join(connectErr, t.build()); err != nil || t.Broken || t.sinks == nil {
 		return nil, err
 	}
 	return t, nil
@@ -69,7 +69,7 @@ func (c *Connector) connectTask(t *task) (db *database.DB, err error) {
 // fresh returns a checked copy of the task for another goroutine, with the
 // templates as they are on disk now.
 func (t *task) fresh(ctx context.Context) (*task, error) {
-	other := &task{Task: t.Task, db: t.db, sink: t.sink}
+	other := &task{Task: t.Task, db: t.db, sinks: t.sinks}
 	if err := other.build(); err != nil {
 		return nil, err
 	}
@@ -113,6 +113,10 @@ func (t *task) buildRenderer() (err error) {
 	t.recipe = sha256.New()
 	fmt.Fprintf(t.recipe, "%q %q %q", t.DocumentSQL, t.ReferenceColumns, t.ReferencePrefix)
 	t.renderer.Template, err = readTemplate(t.Name, t.Template, t.recipe, template.Parse)
+	t.renderer.Origin = &document.Origin{Task: t.Name}
+	if source := t.renderer.Template; source != nil {
+		t.renderer.Origin.Format = source.Format()
+	}
 	// Beside a template's own reference, the key may be an event's and name no document.
 	if source := t.renderer.Template; len(t.ReferenceColumns) == 0 && (source == nil || !source.HasReference()) {
 		t.renderer.Options.ReferenceColumns = t.PrimaryKeys

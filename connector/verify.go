@@ -22,6 +22,8 @@ type Difference = reconcile.Difference
 // A Comparison sums up one task's documents beside the index.
 type Comparison struct {
 	Task string
+	// Sink names the index, if the task has several.
+	Sink string
 	reconcile.Summary
 	// Repaired counts the differences that were sent for repair before this comparison.
 	Repaired int64
@@ -36,7 +38,7 @@ type VerifyOptions struct {
 	Repair bool
 	Meter  Meter
 	// OnDifference hears of each difference, and OnComparison of each task's result.
-	OnDifference func(task string, d Difference) error
+	OnDifference func(task, sink string, d Difference) error
 	OnComparison func(Comparison)
 	// AllowMassDelete is asked before a repair removes a large part of an index.
 	AllowMassDelete func(Comparison) bool
@@ -51,33 +53,32 @@ func (c *Connector) Verify(ctx context.Context, options VerifyOptions) error {
 	}
 	compared := false
 	for _, t := range tasks {
-		if t.sink.read == nil {
-			continue
-		}
-		if compared, err = true, c.verify(ctx, t, options); err != nil {
-			return err
+		for _, index := range t.indexes() {
+			if compared, err = true, c.verify(ctx, t, index, options); err != nil {
+				return err
+			}
 		}
 	}
 	if !compared {
-		return tasks[0].wrong("Sink", fmt.Errorf("%s cannot be read back; verify needs an index", tasks[0].sink.identity))
+		return tasks[0].wrong("Sink", fmt.Errorf("%s cannot be read back; verify needs an index", tasks[0].where()))
 	}
 	return nil
 }
 
-func (c *Connector) verify(ctx context.Context, t *task, options VerifyOptions) error {
+func (c *Connector) verify(ctx context.Context, t *task, index *destination, options VerifyOptions) error {
 	t, err := t.fresh(ctx)
 	if err != nil {
 		return err
 	}
-	repairs := newRepairs(t, c.scratchDirectory())
+	repairs := newRepairs(t, index, c.scratchDirectory())
 	defer repairs.close()
-	found, err := c.compare(ctx, corpus{task: t}, "", options.Meter, func(d Difference) error {
+	found, err := c.compare(ctx, corpus{task: t}, index, "", options.Meter, func(d Difference) error {
 		if options.Repair {
 			if err := repairs.add(d); err != nil {
 				return err
 			}
 		}
-		return options.OnDifference(t.Name, d)
+		return options.OnDifference(t.Name, t.which(index), d)
 	})
 	if err != nil {
 		return err
@@ -89,11 +90,19 @@ func (c *Connector) verify(ctx context.Context, t *task, options VerifyOptions) 
 	if err != nil {
 		return err
 	}
-	found, err = c.compare(ctx, corpus{task: t}, "", options.Meter, func(Difference) error { return nil })
+	found, err = c.compare(ctx, corpus{task: t}, index, "", options.Meter, func(Difference) error { return nil })
 	if found.Repaired = repaired; err == nil && repaired > 0 {
 		options.OnComparison(found)
 	}
 	return err
+}
+
+// which names one of the task's indexes, unless it is the only one.
+func (t *task) which(index *destination) string {
+	if len(t.indexes()) == 1 {
+		return ""
+	}
+	return index.name
 }
 
 // isMassDelete is true where the extras more likely come from a wrong DocumentSQL,
@@ -111,24 +120,24 @@ func (c *Connector) scratchDirectory() string {
 }
 
 // compare sets a task beside its index, or a generation of that.
-func (c *Connector) compare(ctx context.Context, documents corpus, generation string, meter Meter, report func(Difference) error) (Comparison, error) {
+func (c *Connector) compare(ctx context.Context, documents corpus, d *destination, generation string, meter Meter, report func(Difference) error) (Comparison, error) {
 	t := documents.task
-	index, err := t.sink.read(generation)
+	index, err := d.read(generation)
 	if err != nil {
-		return Comparison{}, usagef("%s %w", t.sink.label, err)
+		return Comparison{}, usagef("%s %w", d.label, err)
 	}
 	defer index.Close()
 	show, hide := meterDocuments(ctx, meter, t)
 	defer hide()
-	options := reconcile.Options{SpoolDir: c.scratchDirectory(), Owns: c.owner(t), Progress: show}
+	options := reconcile.Options{SpoolDir: c.scratchDirectory(), Owns: c.owner(t, d), Progress: show}
 	reporting := false
 	for outage, attempt := newOutage(), 1; ; attempt++ {
-		summary, err := reconcile.Verify(ctx, documents, index, options, func(d Difference) error {
+		summary, err := reconcile.Verify(ctx, documents, index, options, func(found Difference) error {
 			reporting = true
-			return report(d)
+			return report(found)
 		})
 		if err == nil || reporting || ctx.Err() != nil || IsUsage(err) || errors.Is(err, sink.ErrNoGeneration) || attempt >= comparisons && outage.lasted(giveUpAfter) {
-			return Comparison{Task: t.Name, Summary: summary}, err
+			return Comparison{Task: t.Name, Sink: t.which(d), Summary: summary}, err
 		}
 		outage.report(c.log, "comparing again from the start", err)
 		sleep(ctx, outage.fail(time.Now()))
@@ -137,7 +146,7 @@ func (c *Connector) compare(ctx context.Context, documents corpus, generation st
 
 // owner tells a task's references from those of others that add to its index: the
 // task with the longest fitting prefix and suffix has each. A tie goes to neither.
-func (c *Connector) owner(t *task) func(reference string) bool {
+func (c *Connector) owner(t *task, index *destination) func(reference string) bool {
 	fit := func(t *task) func(string) int {
 		prefix, suffix := t.prefix, t.suffix
 		return func(reference string) int {
@@ -149,8 +158,8 @@ func (c *Connector) owner(t *task) func(reference string) bool {
 	}
 	own := fit(t)
 	var others []func(string) int
-	for _, other := range c.tasks {
-		if other.sink == t.sink && other.Name != t.Name && other.kind() == document.Add {
+	for _, other := range writingTo(index, c.tasks) {
+		if other.Name != t.Name && other.kind() == document.Add {
 			others = append(others, fit(other))
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
 	"github.com/tablefeed/tablefeed/internal/state"
 )
@@ -37,13 +36,11 @@ type writer struct {
 	stop      <-chan struct{}
 
 	// Set while this writer leads.
-	lock   *database.Lock
-	sink   fetchtask.Sink
-	store  *state.Store
-	ledger *ledger
-	// Set while a reindex is building a generation of the sink.
-	generation string
-	shadow     fetchtask.Index
+	lock    *database.Lock
+	outlets []*outlet
+	store   *state.Store
+	ledger  ledgers
+	tidy    map[*task]bool // the units, by their first task, that have left no event IDs behind
 
 	quiet      bool // standing by is usual for a command, and not worth a log line
 	standingBy bool
@@ -129,16 +126,14 @@ func (w *writer) lead(ctx context.Context) (err error) {
 }
 
 func (w *writer) takeOver(ctx context.Context) (err error) {
-	if w.sink, err = w.group.tasks[0].sink.open(); err != nil {
+	w.tidy = make(map[*task]bool)
+	if err := w.openOutlets(); err != nil {
 		return err
-	}
-	if sink, ok := w.sink.(fetchtask.Fencer); ok {
-		sink.Fence()
 	}
 	if w.store, err = w.connector.state(ctx); err != nil {
 		return err
 	}
-	if w.ledger, err = openLedger(ctx, w.store, w.group, w.proveLock); err != nil {
+	if w.ledger, err = openLedgers(ctx, w.store, w.group, w.proveLock); err != nil {
 		return err
 	}
 	if _, err = w.steerReindex(ctx); err != nil {
@@ -159,25 +154,4 @@ func (w *writer) proveLock(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", errNotLeading, err)
 	}
 	return nil
-}
-
-// drain runs the loop over a source, by default into the group's sink, and with the lock proved before every send.
-func (w *writer) drain(ctx context.Context, j *job, source fetchtask.Source, loop fetchtask.Loop) error {
-	switch loop.Patience = patience; {
-	case loop.Sink != nil:
-	case w.shadow != nil:
-		loop.Sink = tee{w.sink.(fetchtask.Index), w.shadow}
-	default:
-		loop.Sink = w.sink
-	}
-	if w.options.Once && j.outage.active() {
-		loop.Patience = min(patience, giveUpAfter-time.Since(j.outage.since))
-	}
-	loop.BeforeSend = w.proveLock
-	loop.OnRetry = func(err error) { j.outage.report(j.log, "the sink is failing; trying again", err) }
-	err := loop.Run(ctx, source)
-	if errors.Is(err, errNotLeading) {
-		w.resign()
-	}
-	return err
 }

@@ -50,7 +50,7 @@ type Change struct {
 	// XML is the output of an XML template, for sinks that pass it on as it is.
 	XML []byte
 
-	// Origin is shared by the changes of one task. The loop always sets it.
+	// Origin is shared by the changes of one task. A sink copes with nil.
 	Origin *Origin
 	// ID is set for a sink that asks for it. It is the same when the event is sent
 	// again, and differs between events.

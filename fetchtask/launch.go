@@ -14,7 +14,7 @@ type launcher struct {
 	group *errgroup.Group
 	idle  <-chan *flight
 	out   chan<- *flight
-	index bool          // the sink is an Index
+	index bool          // every sink is an Index
 	slots chan struct{} // one for each delivery under way
 	aloft []*flight
 }
@@ -54,7 +54,15 @@ func (l *launcher) launchBatch(ctx context.Context, batch Batch) error {
 }
 
 func (l *launcher) launch(ctx context.Context, f *flight) error {
-	f.pack(l.index)
+	if ids := l.loop.IDs; ids != nil {
+		var err error
+		if f.ticket, err = ids.Issue(ctx, f.events, f.rendered); err != nil {
+			return err
+		}
+	}
+	for i := range f.legs {
+		f.legs[i].pack(f)
+	}
 	for _, earlier := range l.aloft {
 		if l.index && (earlier.delivered() || !f.overlaps(earlier)) {
 			continue

@@ -9,11 +9,15 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A Loop moves events from a source to a sink. Reading, sending and settling
+// A Loop moves events from a source to its sinks. Reading, sending and settling
 // overlap, in a fixed amount of memory. It runs one source at a time.
 type Loop struct {
-	Sink        Sink
+	// Routes are taken in their order. An event is delivered once all of its
+	// routes' sinks have confirmed it, and set aside if any refuses it.
+	Routes      []Route
 	DeadLetters DeadLetters
+	// IDs must be set if a sink is a Messenger.
+	IDs IDs
 	// Patience is how long a failing sink is tried again before Run gives up.
 	// Zero means one attempt.
 	Patience time.Duration
@@ -28,15 +32,16 @@ type Loop struct {
 // Run drains the source. After an error, whatever was not settled is still in
 // the source, and may or may not have reached the sink.
 func (l *Loop) Run(ctx context.Context, source Source) error {
-	concurrency, index := 1, false
-	if sink, ok := l.Sink.(Index); ok {
-		concurrency, index = sink.Concurrency(), true
-	}
+	concurrency, index := l.concurrency()
 	// One more is being rendered, and one more settled.
 	flights := concurrency + 2
 	idle := make(chan *flight, flights)
 	for range flights {
-		idle <- new(flight)
+		f := &flight{legs: make([]leg, len(l.Routes))}
+		for i, route := range l.Routes {
+			f.legs[i].Route = route
+		}
+		idle <- f
 	}
 	launched := make(chan *flight, flights)
 
@@ -50,9 +55,17 @@ func (l *Loop) Run(ctx context.Context, source Source) error {
 		return nil
 	})
 	group.Go(func() error {
+		var tickets []int64 // of the events that are done but still in the source
 		for f := range launched {
+			forgets := f.completes != nil && !IsPartial(f.completes)
 			if err := l.finish(ctx, f); err != nil {
 				return err
+			}
+			if tickets = append(tickets, f.ticket); forgets {
+				if err := l.redeem(ctx, tickets); err != nil {
+					return err
+				}
+				tickets = tickets[:0]
 			}
 			idle <- f
 		}
@@ -65,6 +78,27 @@ func (l *Loop) Run(ctx context.Context, source Source) error {
 		return nil
 	}
 	return readErr
+}
+
+// concurrency is how many flights may be under way, and whether all sinks are indexes.
+func (l *Loop) concurrency() (flights int, indexes bool) {
+	for _, route := range l.Routes {
+		index, ok := route.Sink.(Index)
+		if !ok {
+			return 1, false
+		}
+		if flights == 0 || index.Concurrency() < flights {
+			flights = index.Concurrency()
+		}
+	}
+	return max(flights, 1), true
+}
+
+func (l *Loop) redeem(ctx context.Context, tickets []int64) error {
+	if l.IDs == nil {
+		return nil
+	}
+	return l.IDs.Redeem(ctx, tickets)
 }
 
 // finish is the promise that nothing is lost: deliver, set aside, settle.

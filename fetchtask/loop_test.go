@@ -49,7 +49,7 @@ func newWorld(batches ...[]string) *world {
 }
 
 func (w *world) run(ctx context.Context, patience time.Duration) error {
-	loop := fetchtask.Loop{Sink: w, DeadLetters: w, Patience: patience}
+	loop := fetchtask.Loop{Routes: fetchtask.To(w), DeadLetters: w, Patience: patience}
 	return loop.Run(ctx, w)
 }
 
@@ -176,7 +176,7 @@ func TestRepeatedReferencesAreFolded(t *testing.T) {
 
 func TestASinkThatIsNoIndexGetsEveryEvent(t *testing.T) {
 	w := newWorld([]string{"add 1 a", "add 1 b"}, []string{"remove 1 -"})
-	loop := fetchtask.Loop{Sink: struct{ fetchtask.Sink }{w}, DeadLetters: w}
+	loop := fetchtask.Loop{Routes: fetchtask.To(struct{ fetchtask.Sink }{w}), DeadLetters: w}
 	if err := loop.Run(t.Context(), w); err != nil {
 		t.Fatal(err)
 	}
@@ -228,7 +228,7 @@ func TestAnEventStaysIfItsDeadLetterCannotBeStored(t *testing.T) {
 func TestNothingIsSentWithoutLeave(t *testing.T) {
 	w := newWorld([]string{"add 1 a"})
 	lost := errors.New("lock lost")
-	loop := fetchtask.Loop{Sink: w, DeadLetters: w, Patience: time.Hour, BeforeSend: func(context.Context) error { return lost }}
+	loop := fetchtask.Loop{Routes: fetchtask.To(w), DeadLetters: w, Patience: time.Hour, BeforeSend: func(context.Context) error { return lost }}
 	if err := loop.Run(t.Context(), w); !errors.Is(err, lost) {
 		t.Fatalf("got %v", err)
 	}

@@ -26,6 +26,14 @@ type Batch interface {
 	Settle(ctx context.Context) error
 }
 
+// IsPartial reports whether settling a batch lets its source forget nothing yet,
+// because it is one of several that were made from one. Such a batch has the
+// method Partial.
+func IsPartial(b Batch) bool {
+	partial, ok := b.(interface{ Partial() bool })
+	return ok && partial.Partial()
+}
+
 // An Event is one row on its way to a sink.
 type Event struct {
 	Task *Task
@@ -35,6 +43,8 @@ type Event struct {
 	Reference string
 	// Fault is why the event cannot be delivered. The source or the loop sets it.
 	Fault string
+	// Reached is set by the loop if one sink has refused the event, but another has it.
+	Reached bool
 }
 
 // DeadLetters keeps the events that cannot be delivered.
@@ -42,4 +52,14 @@ type DeadLetters interface {
 	// Record durably stores those events that have a Fault. It sees the others
 	// too, because they make earlier dead letters of their references obsolete.
 	Record(ctx context.Context, events []Event) error
+}
+
+// IDs gives each event an ID, and the same one if it is read again unsettled.
+type IDs interface {
+	// Issue sets the ID of each change whose event has no Fault, and durably keeps
+	// those under a ticket.
+	Issue(ctx context.Context, events []Event, changes []document.Change) (ticket int64, err error)
+	// Redeem says that the tickets' events are settled, so that another event just
+	// like one of them gets a new ID. It may be called during Issue.
+	Redeem(ctx context.Context, tickets []int64) error
 }

@@ -19,6 +19,8 @@ type Task struct {
 	Template *template.Template
 	// Options' Columns and RemoveOnly are filled in by Bind.
 	Options template.Options
+	// Origin goes with each of the task's changes.
+	Origin *document.Origin
 
 	renderer  *template.Renderer
 	operation int

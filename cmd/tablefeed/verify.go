@@ -39,15 +39,18 @@ func (a *app) verify(ctx context.Context, c *connector.Connector, options connec
 	left := make(map[string]int64)
 	options.Meter, options.OnDifference = a.terminal.meter(), a.printDifference
 	options.OnComparison = func(found connector.Comparison) {
-		left[found.Task] = found.Differences()
-		out, repaired := a.stdout, ""
+		left[found.Task+"\n"+found.Sink] = found.Differences()
+		out, lead := a.stdout, ""
 		if a.json {
 			out = a.terminal
 		}
-		if found.Repaired > 0 {
-			repaired = "after the repair: "
+		if found.Sink != "" {
+			lead = "in [" + printable(found.Sink) + "]: "
 		}
-		fmt.Fprintf(out, "[%s] %s%s in the database, %d in the index: %d missing, %d stale, %d extra, %d changing\n", printable(found.Task), repaired,
+		if found.Repaired > 0 {
+			lead += "after the repair: "
+		}
+		fmt.Fprintf(out, "[%s] %s%s in the database, %d in the index: %d missing, %d stale, %d extra, %d changing\n", printable(found.Task), lead,
 			plural(found.Documents, "document"), found.Indexed, found.Missing, found.Stale, found.Extra, found.InFlight)
 	}
 	if err := c.Verify(ctx, options); err != nil {
@@ -67,14 +70,15 @@ func (a *app) verify(ctx context.Context, c *connector.Connector, options connec
 	}
 }
 
-func (a *app) printDifference(task string, d connector.Difference) error {
+func (a *app) printDifference(task, sink string, d connector.Difference) error {
 	if a.json {
 		return a.printJSON(struct {
 			Task      string `json:"task"`
+			Sink      string `json:"sink,omitempty"`
 			Kind      string `json:"kind"`
 			Reference string `json:"reference"`
 			Reason    string `json:"reason,omitempty"`
-		}{task, d.Kind.String(), d.Reference, d.Fault})
+		}{task, sink, d.Kind.String(), d.Reference, d.Fault})
 	}
 	_, err := fmt.Fprintln(a.stdout, strings.TrimSuffix(d.Kind.String()+"\t"+printable(d.Reference)+"\t"+printable(d.Fault), "\t"))
 	return err

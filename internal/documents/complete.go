@@ -79,6 +79,7 @@ func (c *completion) Read(ctx context.Context) (fetchtask.Batch, error) {
 	if c.events, c.wanted = c.events[events:], c.wanted-keys; c.wanted == 0 {
 		p.settle = c.batch.Settle
 	}
+	p.partial = c.wanted > 0 || fetchtask.IsPartial(c.batch)
 	return p, nil
 }
 

@@ -18,6 +18,7 @@ type page struct {
 	origins []*fetchtask.Event
 	settle  func(context.Context) error // may be nil
 	witness witness                     // the source's batch, if it is one
+	partial bool                        // settling it settles nothing in the event table
 	size    int                         // the most that it has held
 }
 
@@ -31,11 +32,13 @@ type node struct {
 
 func (r *Reader) newPage() *page {
 	p := r.pages.Get()
-	p.reader, p.settle, p.witness = r, nil, nil
+	p.reader, p.settle, p.witness, p.partial = r, nil, nil, false
 	return p
 }
 
 func (p *page) Events() []fetchtask.Event { return p.events }
+
+func (p *page) Partial() bool { return p.partial }
 
 // Witness passes on the call from another task's completion of the same batch.
 func (p *page) Witness(ctx context.Context, q database.Querier, task *fetchtask.Task) error {

@@ -78,7 +78,7 @@ type query struct {
 func New(db *database.DB, task *fetchtask.Task, s Settings) (*Reader, error) {
 	s.BatchSize, s.BatchBytes = cmp.Or(s.BatchSize, 2000), cmp.Or(s.BatchBytes, 2<<20)
 	r := &Reader{db: db, task: task, settings: s, pages: spill.NewSpares[page](), loaders: spill.NewSpares[loader]()}
-	r.pattern = fetchtask.Task{Name: task.Name, Op: task.Op, OperationColumn: task.OperationColumn, Template: task.Template, Options: task.Options}
+	r.pattern = fetchtask.Task{Name: task.Name, Op: task.Op, OperationColumn: task.OperationColumn, Template: task.Template, Options: task.Options, Origin: task.Origin}
 	r.root = &query{section: task.Name, setting: "SQL"}
 	r.fitting.Store(math.MaxInt32)
 	var problems []error

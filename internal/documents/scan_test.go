@@ -114,7 +114,7 @@ func TestLoopOverlapsWithReading(t *testing.T) {
 			keys.Append(document.TextValue(fmt.Sprint(i)))
 		}
 		sink := new(countingSink)
-		loop := fetchtask.Loop{Sink: sink, DeadLetters: sink}
+		loop := fetchtask.Loop{Routes: fetchtask.To(sink), DeadLetters: sink}
 		for _, source := range []*Ahead{reader.Scan(r.Context(), nil, ScanOptions{}).Ahead, ReadAhead(r.Context(), reader.Keys(keys))} {
 			must(0, loop.Run(r.Context(), source))(r)
 			source.Close()

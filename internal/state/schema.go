@@ -17,7 +17,7 @@ type migration []string
 // migrations lists every version of the schema, from 1. Stores in use have run
 // these very statements: never change one, but append another.
 func migrations(d *database.Dialect) []migration {
-	return []migration{version1(d)}
+	return []migration{version1(d), version2(d)}
 }
 
 // storeTable has one row: the schema's version, and the last number that was used
@@ -57,7 +57,14 @@ func version1(d *database.Dialect) migration {
 		columns: `folded_task_hash {hash} NOT NULL, kind_hash {hash} NOT NULL, body_offset BIGINT NOT NULL,
 			revision BIGINT NOT NULL, data {bytes} NOT NULL, PRIMARY KEY (folded_task_hash, kind_hash, body_offset)`,
 	}}
-	var m migration
+	return createAll(d, tables)
+}
+
+func version2(d *database.Dialect) migration {
+	return createAll(d, []table{ticketsTable})
+}
+
+func createAll(d *database.Dialect, tables []table) (m migration) {
 	for _, t := range tables {
 		m = append(m, t.create(d)...)
 	}
