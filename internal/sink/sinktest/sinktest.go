@@ -34,6 +34,12 @@ type Destination struct {
 	OpenReader func(generation string) (fetchtask.Reader, error)
 	// TextOnly says that the destination keeps only flat fields of plain text.
 	TextOnly bool
+	// ReplacesContent says that the sink cannot compare content, so that an update
+	// which gives any is an add.
+	ReplacesContent bool
+	// Respells says that the destination keeps values and not their text: members
+	// may come back in another order, and decimals as floats. Integers stay exact.
+	Respells bool
 }
 
 // Add returns a change that stores fields.
@@ -80,6 +86,17 @@ type subject struct {
 	sink Sink
 }
 
+// replay is Replay as this destination must match it.
+func (s *subject) replay(documents map[string]string, changes ...document.Change) map[string]string {
+	for _, change := range changes {
+		if s.ReplacesContent && strings.Contains(string(change.Fields), document.ContentField) {
+			change.Op = document.Add
+		}
+		Replay(documents, change)
+	}
+	return documents
+}
+
 func (s *subject) open() {
 	var err error
 	if s.sink, err = s.Open(); err != nil {
@@ -95,7 +112,7 @@ func (s *subject) close() {
 
 func (s *subject) want(documents map[string]string) {
 	s.Helper()
-	if diff := cmp.Diff(documents, s.Documents()); diff != "" {
+	if diff := cmp.Diff(s.forms(documents), s.forms(s.Documents())); diff != "" {
 		s.Fatalf("documents (-want +got):\n%s", diff)
 	}
 	if s.OpenReader != nil {
@@ -160,6 +177,9 @@ func sequences(s *subject) {
 			Apply(s, s.sink, change)
 			change.Reference = name + ", together"
 			together = append(together, change)
+		}
+		if s.ReplacesContent && name == "update with same content" {
+			c.want = string(c.history[1].Fields)
 		}
 		if c.want != "" {
 			want[name+", apart"], want[name+", together"] = c.want, c.want
@@ -229,7 +249,7 @@ func randomHistories(s *subject) {
 	for range 12 {
 		changes := randomChanges(random, "r", random.IntN(30))
 		Apply(s, s.sink, changes...)
-		s.want(Replay(want, changes...))
+		s.want(s.replay(want, changes...))
 	}
 }
 
@@ -247,7 +267,7 @@ func concurrentCalls(s *subject) {
 	want := map[string]string{}
 	for writer := range uint64(4) {
 		changes := randomChanges(rand.New(rand.NewPCG(writer, 3)), fmt.Sprint("w", writer, "-"), 40)
-		maps.Copy(want, Replay(map[string]string{}, changes...))
+		maps.Copy(want, s.replay(map[string]string{}, changes...))
 		group.Go(func() {
 			for ; len(changes) > 0; changes = changes[8:] {
 				if refusals, err := s.sink.Apply(s.Context(), changes[:8]); err != nil || len(refusals) > 0 {
