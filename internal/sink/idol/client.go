@@ -55,6 +55,8 @@ func (p port) quote(text string) string {
 	return fmt.Sprintf("%.200q", p.credentials.Mask(strings.TrimSpace(text)))
 }
 
+const whichPort = "URL must be the index port, often 9101, and ACIURL the ACI port, often 9100"
+
 var indexID = regexp.MustCompile(`^\s*INDEXID=(\d+)\s*$`)
 
 // submit queues an index action and returns the job's id.
@@ -67,7 +69,7 @@ func (c *client) submit(ctx context.Context, path string, body []byte) (string, 
 		return match[1], nil
 	}
 	if strings.Contains(reply, "<autnresponse") {
-		return "", fmt.Errorf("%s is an ACI port; URL must be the index port, often 9101, and ACIURL the ACI port, often 9100", c.index.base)
+		return "", fmt.Errorf("%s is an ACI port; "+whichPort, c.index.base)
 	}
 	return "", fmt.Errorf("%s gave no INDEXID, but %s; check that URL is IDOL's index port, and that this host may index", c.index.base, c.index.quote(reply))
 }
@@ -96,7 +98,7 @@ func (c *client) ask(ctx context.Context, action string) (r response, err error)
 	}
 	switch err := decoder.Decode(&r); {
 	case err != nil:
-		return r, fmt.Errorf("%s is not an ACI port, for it said %s; ACIURL must be IDOL's ACI port, often 9100, and URL its index port, often 9101",
+		return r, fmt.Errorf("%s is not an ACI port, for it said %s; "+whichPort,
 			c.aci.base, c.aci.quote(reply))
 	case r.Outcome != "SUCCESS":
 		return r, fmt.Errorf("%s refused %s: %s; this host needs the right to run GetStatus and IndexerGetStatus", c.aci.base, action, c.aci.quote(r.Error))

@@ -43,7 +43,7 @@ func (c Config) Validate() config.Problems {
 		if aci, err := c.aciPort(); err != nil {
 			report("ACIURL", err.Error())
 		} else if aci.base == index.base {
-			report("ACIURL", "is the same as URL; URL is the index port, often 9101, and ACIURL the ACI port, often 9100")
+			report("ACIURL", "is the same as URL; "+whichPort)
 		}
 	} else if c.URL != "" {
 		report("URL", err.Error())

@@ -2,7 +2,6 @@ package idol
 
 import (
 	"encoding/xml"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -110,59 +109,4 @@ func fieldName(key string) string {
 		}
 	}
 	return name
-}
-
-// appendReplacement appends the DREREPLACE text that sets each of an update's
-// fields whole and deletes the cleared ones, or nothing if there are neither.
-func appendReplacement(dst []byte, update document.Change) (_ []byte, err error) {
-	var lines []byte
-	prefix := ""
-	if fromXML(update) {
-		prefix = "DOCUMENT/"
-	}
-	stays := func(key string) bool { return key == document.ContentField || strings.EqualFold(key, databaseField) }
-	fields := gjson.ParseBytes(update.Fields)
-	// All deletes come first, since two keys may give one name.
-	erase := func(key string) {
-		if !stays(key) {
-			lines = fmt.Appendf(lines, "#DREDELETEFIELD %s%s\n", prefix, fieldName(key))
-		}
-	}
-	for _, key := range update.Clear {
-		erase(key)
-	}
-	for key := range fields.ForEach {
-		erase(key.Str)
-	}
-	for key, field := range fields.ForEach {
-		eachValue(field, func(value gjson.Result) {
-			if fromXML(update) && (value.IsObject() || strings.HasPrefix(key.Str, "@") || key.Str == "#text") {
-				err = errors.New("DREREPLACE cannot set attributes or nested elements; give the update DRECONTENT, or use an add or sync task")
-			}
-			if !stays(key.Str) {
-				lines = fmt.Appendf(lines, "#DREFIELDNAME %s%s\n#DREFIELDVALUE %s\n", prefix, fieldName(key.Str), oneLine(text(value)))
-			}
-		})
-	}
-	if err != nil || len(lines) == 0 {
-		return dst, err
-	}
-	dst = appendEscaped(append(dst, "#DREDOCREF "...), update.Reference)
-	return append(append(dst, '\n'), lines...), nil
-}
-
-// oneLine makes text safe for DREREPLACE, which has no escape and no XML form.
-func oneLine(text string) string {
-	parts := strings.Split(strings.Map(func(r rune) rune {
-		if isControl(r) && r != '\t' {
-			return ' '
-		}
-		return r
-	}, text), "#")
-	for i := 1; i < len(parts); i++ {
-		if opensDirective(parts[i]) {
-			parts[i] = " " + parts[i]
-		}
-	}
-	return strings.Join(parts, "#")
 }

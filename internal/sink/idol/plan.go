@@ -77,13 +77,15 @@ func (p *plan) build(changes []document.Change) (refusals []fetchtask.Refusal, e
 // add plans all of a change, or none of it.
 func (p *plan) add(change document.Change) (err error) {
 	reference := change.Reference
-	if len(reference) > maxReference || strings.ContainsFunc(reference, isControl) || strings.TrimSpace(reference) == "" {
-		return fmt.Errorf("a reference for IDOL cannot be blank, hold a control character or exceed %d bytes; build it from other columns", maxReference)
-	}
-	if change.Op == document.Remove {
+	switch {
+	case len(reference) > maxReference:
+		return fmt.Errorf("a reference of more than %d bytes could not be removed from IDOL; build it from other columns", maxReference)
+	case change.Op == document.Remove:
 		p.scratch = append(appendEscaped(p.scratch[:0], reference), '+')
 		p.put(kind{action: deleteAction}, reference, p.scratch)
 		return nil
+	case strings.ContainsFunc(reference, isControl), strings.TrimSpace(reference) == "":
+		return errors.New("a reference for IDOL cannot be blank, or hold a line break or control character; build it from other columns")
 	}
 
 	k := kind{action: addAction}
@@ -93,7 +95,7 @@ func (p *plan) add(change document.Change) (err error) {
 	var replacement []byte
 	// Content cannot be compared, so an update that gives any is an add.
 	if k.keep = change.Op == document.Update && gjson.GetBytes(change.Fields, document.ContentField).String() == ""; k.keep {
-		if replacement, err = appendReplacement(nil, change); err != nil {
+		if replacement, err = replacementOf(change); err != nil {
 			return err
 		}
 	}
