@@ -16,6 +16,7 @@ type Report struct {
 	Tasks    int // that could be loaded
 	Problems []error
 	Warnings []error
+	Notes    []error // on what the file has that means nothing here
 }
 
 // Check tests the configuration, the templates, the statements and every
@@ -30,6 +31,9 @@ func Check(ctx context.Context, path string, log *slog.Logger) Report {
 	}
 	if c.config == nil {
 		return report
+	}
+	for _, note := range c.config.Notes {
+		report.Notes = append(report.Notes, errors.New(note))
 	}
 	stateErr := c.checkState(ctx)
 	report.Problems = append(report.Problems, flatten(stateErr)...)

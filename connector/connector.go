@@ -69,7 +69,7 @@ func Browse(path string, log *slog.Logger) (*Connector, error) {
 	c, problems := load(path, log)
 	ofOneTask := func(problem error) bool {
 		p, ok := errors.AsType[config.Problem](problem)
-		return IsUsage(problem) || ok && slices.Contains([]string{"ConnectionString", "Template", "Password", "APIKey"}, p.Key)
+		return IsUsage(problem) || ok && slices.Contains([]string{"ConnectionString", "Template", "Password", "APIKey", "URL", "Headers", "BearerToken", "SigningSecret"}, p.Key)
 	}
 	if slices.ContainsFunc(problems, func(problem error) bool { return !ofOneTask(problem) }) {
 		c.Close()

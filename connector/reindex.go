@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/reconcile"
-	"github.com/tablefeed/tablefeed/internal/sink/opensearch"
 	"github.com/tablefeed/tablefeed/internal/state"
 )
 
@@ -86,10 +86,7 @@ func (c *Connector) newRebuild(ctx context.Context, index *destination, options 
 		}
 		r.tasks = append(r.tasks, fresh)
 	}
-	path := config.Path(options.Mapping)
-	if settings, ok := index.settings.(opensearch.Config); ok && path == "" {
-		path = settings.Mapping
-	}
+	path := cmp.Or(config.Path(options.Mapping), index.mapping())
 	if path != "" && !options.Cancel {
 		var err error
 		if r.mapping, err = config.ReadText(path, maxMappingFile); err != nil {

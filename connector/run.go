@@ -40,6 +40,14 @@ func (c *Connector) Run(ctx context.Context, options RunOptions) (Totals, error)
 	if err != nil {
 		return Totals{}, err
 	}
+	for _, note := range c.config.Notes {
+		c.log.Info(note)
+	}
+	if !options.Once {
+		if selected = scheduled(selected); len(selected) == 0 {
+			return Totals{}, usagef("EnableScheduledTasks is off for every task that would run; turn it on, or use run --once")
+		}
+	}
 	found := inspect(ctx, c.tasks)
 	if len(found.problems) > 0 {
 		return Totals{}, &UsageError{errors.Join(found.problems...)}
@@ -90,6 +98,10 @@ func (c *Connector) Run(ctx context.Context, options RunOptions) (Totals, error)
 		err = errors.Join(err, w.err)
 	}
 	return totals, err
+}
+
+func scheduled(tasks []*task) []*task {
+	return slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return t.Unscheduled })
 }
 
 // prepare takes hold of what is local, so that a second instance ends here.

@@ -13,7 +13,10 @@ import (
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/sink/embedded"
 	"github.com/tablefeed/tablefeed/internal/sink/file"
+	"github.com/tablefeed/tablefeed/internal/sink/idol"
+	"github.com/tablefeed/tablefeed/internal/sink/meilisearch"
 	"github.com/tablefeed/tablefeed/internal/sink/opensearch"
+	"github.com/tablefeed/tablefeed/internal/sink/webhook"
 )
 
 // sinkTypes is the one table of sinks, by the value of Type.
@@ -21,6 +24,9 @@ var sinkTypes = map[string]sinkType{
 	"embedded":      indexOf(sinkOf(embedded.Open, embedded.Check), embedded.OpenReader),
 	"opensearch":    indexOf(sinkOf(opensearch.Open, opensearch.Check), opensearch.OpenReader),
 	"elasticsearch": indexOf(sinkOf(opensearch.Open, opensearch.Check), opensearch.OpenReader),
+	"meilisearch":   indexOf(sinkOf(meilisearch.Open, meilisearch.Check), meilisearch.OpenReader),
+	"idol":          sinkOf(idol.Open, idol.Check),
+	"webhook":       sinkOf(webhook.Open, webhook.Check),
 	"file":          sinkOf(file.Open, file.Check),
 }
 
@@ -154,6 +160,29 @@ func (t *task) where() string {
 // indexes lists the task's sinks that can be read back.
 func (t *task) indexes() []*destination {
 	return slices.DeleteFunc(slices.Clone(t.sinks), func(d *destination) bool { return d.read == nil })
+}
+
+// mapping is the sink's setting of that name.
+func (d *destination) mapping() config.Path {
+	switch settings := d.settings.(type) {
+	case opensearch.Config:
+		return settings.Mapping
+	case meilisearch.Config:
+		return settings.Mapping
+	}
+	return ""
+}
+
+// requireReference refuses to guess the references of documents that another
+// connector may have put in IDOL: a wrong guess would duplicate every one.
+func (t *task) requireReference() error {
+	stated := len(t.ReferenceColumns) > 0 || t.renderer.Template != nil && t.renderer.Template.HasReference()
+	for _, d := range t.sinks {
+		if _, ok := d.settings.(idol.Config); ok && !stated {
+			return t.wrong("ReferenceColumns", fmt.Errorf("it is missing, and so is a #DREREFERENCE in a template; state the reference that the documents have in %s, or each would be there twice", d.title()))
+		}
+	}
+	return nil
 }
 
 func (d *destination) title() string {

@@ -79,6 +79,9 @@ func (t *task) fresh(ctx context.Context) (*task, error) {
 // build reads the templates and the statements, and reports all that is wrong with them.
 func (t *task) build() error {
 	templateErr := t.buildRenderer()
+	if templateErr == nil && !t.Broken {
+		templateErr = t.requireReference()
+	}
 	subTables, fragmentErr := readSubTables(t.SubTables, t.recipe)
 	if t.db == nil || t.SQL == "" || t.DeleteEventSql == "" || t.isSync() && (t.DocumentSQL == "" || t.ReferenceColumns == nil) {
 		return errors.Join(templateErr, fragmentErr) // the configuration reports what is missing
@@ -112,6 +115,10 @@ func (t *task) buildRenderer() (err error) {
 	}
 	t.recipe = sha256.New()
 	fmt.Fprintf(t.recipe, "%q %q %q", t.DocumentSQL, t.ReferenceColumns, t.ReferencePrefix)
+	for _, constant := range t.Constants {
+		fmt.Fprintf(t.recipe, "%q", constant)
+		t.renderer.Options.Constants = append(t.renderer.Options.Constants, template.Constant(constant))
+	}
 	t.renderer.Template, err = readTemplate(t.Name, t.Template, t.recipe, template.Parse)
 	t.renderer.Origin = &document.Origin{Task: t.Name}
 	if source := t.renderer.Template; source != nil {

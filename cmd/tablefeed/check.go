@@ -19,6 +19,7 @@ statement. It changes nothing. Warnings alone leave the exit status 0.`,
 			report := connector.Check(cmd.Context(), a.configPath, a.log)
 			a.printFindings("error", report.Problems)
 			a.printFindings("warning", report.Warnings)
+			a.printFindings("note", report.Notes)
 			if len(report.Problems) > 0 {
 				fmt.Fprintf(a.terminal, "%s: %s, %s\n", a.configPath, plural(len(report.Problems), "error"), plural(len(report.Warnings), "warning"))
 				return exitStatus(exitUsage)
