@@ -64,7 +64,7 @@ func (v *verifier) check(ctx context.Context, suspects *list, again bool) error 
 			steady := s.database == was.database && (!again || s.index == was.index)
 			switch {
 			// What is steady in the second check was parsed in the first, and differed.
-			case (!again || !steady) && matches(s, documents[i], indexed[i]):
+			case (!again || !steady) && v.matches(s, documents[i], indexed[i]):
 			case !steady:
 				v.summary.InFlight++
 			default:
@@ -77,11 +77,11 @@ func (v *verifier) check(ctx context.Context, suspects *list, again bool) error 
 	})
 }
 
-func matches(s suspect, d *Document, indexed []byte) bool {
+func (v *verifier) matches(s suspect, d *Document, indexed []byte) bool {
 	if s.database == absent || s.database == faulty || s.index == absent {
 		return s.database == s.index
 	}
-	return sameJSON(d.Fields, indexed)
+	return likenessFor(v.index).same(d.Fields, indexed)
 }
 
 // dropPending counts the suspects that have an event waiting as in flight.

@@ -20,12 +20,7 @@ const (
 
 func digestOf(fields []byte) digest { return digest(xxh3.Hash(fields) | 3) }
 
-func (d Document) digest() digest {
-	if d.Fault != "" {
-		return faulty
-	}
-	return digestOf(d.Fields)
-}
+func (d Document) digest() digest { return likeness{digest: digestOf}.digestDocument(d) }
 
 // sameJSON ignores the order of members, spacing and escapes. Numbers must be
 // written alike, so that none is rounded.

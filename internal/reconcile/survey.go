@@ -80,6 +80,7 @@ func (s side) collect(ctx context.Context, suspects *list) error {
 
 func (v *verifier) scanDatabase(ctx context.Context, into side, suspects *list) error {
 	var done int64
+	like := likenessFor(v.index)
 	err := v.corpus.Scan(ctx, func(d Document) error {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -91,7 +92,7 @@ func (v *verifier) scanDatabase(ctx context.Context, into side, suspects *list) 
 			v.summary.Documents++
 			return suspects.add(suspect{key: d.Key, fault: d.Fault, route: nameless, database: faulty})
 		}
-		if err := into.sightings.Add(sight(d.Reference, d.digest(), into.seen.length, uint64(len(d.Fields)))); err != nil {
+		if err := into.sightings.Add(sight(d.Reference, like.digestDocument(d), into.seen.length, uint64(len(d.Fields)))); err != nil {
 			return err
 		}
 		return into.seen.add(suspect{reference: d.Reference, key: d.Key, route: byKey})
@@ -108,6 +109,7 @@ func (v *verifier) scanDatabase(ctx context.Context, into side, suspects *list) 
 // scanIndex sights what the task does not own as well, so that a document which
 // the database does have is compared whatever Owns says.
 func (v *verifier) scanIndex(ctx context.Context, into side) error {
+	like := likenessFor(v.index)
 	err := v.index.Scan(ctx, func(reference string, fields []byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -119,7 +121,7 @@ func (v *verifier) scanIndex(ctx context.Context, into side) error {
 				return err
 			}
 		}
-		return into.sightings.Add(sight(reference, digestOf(fields), position, uint64(len(fields))))
+		return into.sightings.Add(sight(reference, like.digest(fields), position, uint64(len(fields))))
 	})
 	if err != nil {
 		return fmt.Errorf("scan the index: %w", err)

@@ -66,19 +66,19 @@ func (s *subject) reader(generation string) fetchtask.Reader {
 // wantRead gets before it scans, since a scan may refresh the index.
 func (s *subject) wantRead(generation string, documents map[string]string) {
 	s.Helper()
-	r := s.reader(generation)
+	r, documents := s.reader(generation), s.forms(documents)
 	references := slices.Sorted(maps.Keys(documents))
 	references = slices.Concat([]string{"absent", strings.Repeat("long", 200)}, references, references[:min(1, len(references))])
 	found, err := r.Get(s.Context(), references)
 	s.must(err)
 	for i, reference := range references {
-		if want, exists := documents[reference]; string(found[i]) != want || exists == (found[i] == nil) {
+		if want, exists := documents[reference]; s.form(string(found[i])) != want || exists == (found[i] == nil) {
 			s.Fatalf("Get of %q gave %.200q, want %.200q", reference, found[i], want)
 		}
 	}
 	scanned, err := Read(s, r)
 	s.must(err)
-	if !maps.Equal(documents, scanned) {
+	if scanned = s.forms(scanned); !maps.Equal(documents, scanned) {
 		s.Fatalf("Scan (-want +got):\n%.2000s", cmp.Diff(documents, scanned))
 	}
 }
@@ -101,7 +101,7 @@ func scanBesideWriter(s *subject) {
 	s.wantRead("", unseen)
 	r := s.reader("")
 	s.must(r.Scan(s.Context(), func(reference string, fields []byte) error {
-		if unseen[reference] != string(fields) {
+		if s.form(unseen[reference]) != s.form(string(fields)) {
 			return fmt.Errorf("%q was visited twice, or with other fields", reference)
 		}
 		if delete(unseen, reference); len(unseen)%700 != 0 {

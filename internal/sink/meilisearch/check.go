@@ -1,0 +1,65 @@
+package meilisearch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/tablefeed/tablefeed/internal/config"
+)
+
+// Check reports why the index could not be written, or the mapping file not be
+// read. It changes nothing.
+func Check(ctx context.Context, c Config) error {
+	cl, err := newClient(c)
+	if err != nil {
+		return err
+	}
+	defer cl.http.Close()
+	return errors.Join(checkMapping(c.Mapping), cl.check(ctx))
+}
+
+func checkMapping(path config.Path) error {
+	if path == "" {
+		return nil
+	}
+	text, err := config.ReadText(path, 16<<20)
+	if err != nil {
+		return fmt.Errorf("read Mapping: %w", err)
+	}
+	if err := checkSettings(text); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func (c *client) check(ctx context.Context) error {
+	if _, err := c.get(ctx, "/health", "status"); err != nil {
+		return err
+	}
+	type probe struct{ action, method, path string }
+	probes := []probe{
+		{"documents.add", http.MethodPost, addPath(c.live)},
+		{"documents.delete", http.MethodPost, removePath(c.live)},
+		{"documents.get", http.MethodGet, indexPath(c.live) + "/documents?limit=0"},
+		{"tasks.get", http.MethodGet, "/tasks?limit=1&indexUids=" + c.live},
+	}
+	if err := c.checkPrimaryKey(ctx, c.live); failedWith(err, noIndex) {
+		probes = append(probes, probe{"indexes.create", http.MethodPost, "/indexes"})
+	} else if err != nil {
+		return fmt.Errorf("look at index %s (indexes.get): %w", c.live, err)
+	}
+	var problems []error
+	for _, p := range probes {
+		var body []byte
+		if p.method == http.MethodPost {
+			// The server looks at the key first, and makes no task of what is not JSON.
+			body = []byte("check")
+		}
+		if _, err := c.call(ctx, p.method, p.path, body); except(err, noIndex, "malformed_payload") != nil {
+			problems = append(problems, fmt.Errorf("try %s on index %s: %w", p.action, c.live, err))
+		}
+	}
+	return errors.Join(problems...)
+}
