@@ -47,7 +47,6 @@ type Connector struct {
 type Task struct {
 	Name   string // as the section's header spells it
 	Broken bool   // a Problem concerns it, so some settings may be missing
-	Sink   string // the first of Sinks
 	// Unscheduled is true if the task runs only on demand.
 	Unscheduled bool
 	// Constants are the fields that every added or updated document gains.

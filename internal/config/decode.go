@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -32,6 +34,25 @@ type loader struct {
 	*file
 	dir       string
 	sinkTypes map[string]func() any
+
+	foreign     bool // the file is an IDOL connector's
+	misdirected bool // a problem says already that it needs a sink
+}
+
+// report names the section in which the key was written, and the file and line if
+// that is an included one.
+func (l *loader) report(section, key, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if s := l.section(section); s != nil && len(l.problems) <= maxProblems {
+		e, found := s.find(key)
+		if !found {
+			e.place = s.place
+		}
+		if section = cmp.Or(e.section, section); e.place.file != "" && !strings.Contains(message, e.place.file) {
+			message += fmt.Sprintf(" (%s)", e.place)
+		}
+	}
+	l.problems = append(l.problems, Problem{section, key, message})
 }
 
 // setDefaults fills in the struct that target points to.
@@ -88,6 +109,9 @@ func (l *loader) unknownKey(in *section, i int, known []string, afterSQL bool) (
 		known = append(known, numberKey)
 	}
 	best, near := nearest(e.key, known)
+	if other, ok := nearest(e.key, idolKeys); ok && !near {
+		best, near = other, true
+	}
 	switch home := l.homeOf(e.key); {
 	case home != "":
 		l.report(in.name, e.key, "is not a setting of this section; move it to %s", home)
@@ -96,9 +120,9 @@ func (l *loader) unknownKey(in *section, i int, known []string, afterSQL bool) (
 		return best
 	case strings.Trim(e.value, "=") == "" || i > 0 && in.entries[i-1].value == "":
 		// This may be a password or a base64 key that slipped onto a line of its own.
-		l.report(in.name, "", "%s", notASetting(e.line))
+		l.report(in.name, "", "%s", notASetting(e.place))
 	case afterSQL:
-		l.report(in.name, e.key, `unknown key (the nearest is %s); if line %d continues the SQL above it, put the whole statement between """ and """`, best, e.line)
+		l.report(in.name, e.key, `unknown key (the nearest is %s); if %s continues the SQL above it, put the whole statement between """ and """`, best, e.place)
 	default:
 		l.report(in.name, e.key, "unknown key (the nearest is %s); correct or remove it", best)
 	}
@@ -110,7 +134,7 @@ func (l *loader) homeOf(key string) string {
 	switch {
 	case isListKey(key):
 		return "[" + fetchTasks + "]"
-	case declares(&Task{}, key):
+	case declares(&Task{}, key), isIDOLSetting(key):
 		return "a task's section or [" + fetchTasks + "]"
 	case declares(&SubTable{}, key):
 		return "a sub-table's section"

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,19 +14,40 @@ type file struct {
 	sections []*section
 	byName   map[string]*section // by folded name
 	problems Problems
+
+	name    string   // as in place
+	loose   *section // the settings that come before any header
+	current *section // the one that is being filled
+	taken   int      // the number of settings that includes gave
+}
+
+// A place is a line of a file. Only an included file is named.
+type place struct {
+	file string
+	line int
+}
+
+func (p place) String() string {
+	if p.file == "" {
+		return fmt.Sprintf("line %d", p.line)
+	}
+	return fmt.Sprintf("line %d of %s", p.line, p.file)
 }
 
 type section struct {
 	name    string
-	line    int
+	place   place
 	entries []entry
-	used    bool // it has been given a meaning
-	faulty  bool // it has a line that could not be read, or a repeat
+	index   map[string]int // of entries by folded key, while the file is read
+	used    bool           // it has been given a meaning
+	faulty  bool           // it has a line that could not be read, or a repeat
 }
 
 type entry struct {
 	key, value string
-	line       int
+	place      place
+	base       bool   // a later entry overrides it
+	section    string // where it was written, if it has been moved
 }
 
 // written returns what an error may quote for one item of e's list: never text
@@ -39,9 +61,17 @@ func (e entry) written(item string) string {
 
 func fold(name string) string { return strings.ToLower(name) }
 
-// parse returns an error only for a file that cannot be split into sections.
-func parse(text string) (*file, error) {
-	text, problems, err := tidy(text)
+// parse reads the file at path and those that it includes. It returns an error only
+// if they cannot be split into sections.
+func (lib *library) parse(path, text string) (*file, error) {
+	f := &file{byName: map[string]*section{}, loose: &section{index: map[string]int{}}}
+	if f.current = f.loose; len(lib.open) > 0 {
+		f.name = path
+	}
+	lib.open = append(lib.open, path)
+	defer func() { lib.open = lib.open[:len(lib.open)-1] }()
+
+	tidied, err := tidy(f.name, text)
 	if err != nil {
 		return nil, err
 	}
@@ -51,19 +81,30 @@ func parse(text string) (*file, error) {
 		// Repeats are kept so that they can be reported.
 		AllowShadows: true, AllowDuplicateShadowValues: true, PreserveEmptyShadowValues: true,
 		AllowNonUniqueSections: true,
-	}, []byte(text))
+	}, []byte(tidied.out.String()))
 	if err != nil {
 		// The library's message quotes the line, which may hold a password.
 		return nil, Problems{{Message: "the file is not in INI form; write [Section] headers and Key=value lines"}}
 	}
 
-	f := &file{byName: map[string]*section{}, problems: problems}
-	sections := parsed.Sections()
-	if outside := sections[0].Keys(); len(outside) > 0 {
-		f.report("", "", "the setting on line %d comes before any section; put it under [Connector], [FetchTasks] or a task's header", lineOf(outside[0].Comment))
+	f.problems = tidied.problems
+	for i, s := range parsed.Sections() {
+		if i > 0 {
+			f.enter(s.Name(), place{f.name, lineOf(s.Comment)})
+		}
+		for _, key := range s.Keys() {
+			e := entry{key: key.Name(), value: key.Value(), place: place{f.name, lineOf(key.Comment)}}
+			if inc, ok := tidied.includes[e.place.line]; ok {
+				if err := lib.include(f, inc, e.place); err != nil {
+					return nil, err
+				}
+			} else if f.put(e); len(key.ValueWithShadows()) > 1 {
+				f.repeated(e)
+			}
+		}
 	}
-	for _, s := range sections[1:] {
-		f.add(s)
+	if outside := f.loose.entries; len(outside) > 0 && f.name == "" {
+		f.report("", "", "the setting on %s comes before any section; put it under [Connector], [FetchTasks] or a task's header", outside[0].place)
 	}
 	for _, p := range f.problems {
 		if s := f.section(p.Section); s != nil {
@@ -73,29 +114,36 @@ func parse(text string) (*file, error) {
 	return f, nil
 }
 
-// add merges a repeated section into the first, so that the repeat is the only
-// problem that it causes.
-func (f *file) add(from *ini.Section) {
-	line := lineOf(from.Comment)
-	s := f.section(from.Name())
-	if s == nil {
-		s = &section{name: from.Name(), line: line}
-		f.sections = append(f.sections, s)
-		f.byName[fold(s.name)] = s
-	} else {
-		f.report(s.name, "", "the section starts on line %d and again on line %d; merge the two, or rename one", s.line, line)
+// enter starts a section. A repeated one is merged into the first, so that the
+// repeat is the only problem that it causes, and none if it is in another file.
+func (f *file) enter(name string, at place) {
+	if f.current = f.section(name); f.current == nil {
+		f.current = &section{name: name, place: at, index: map[string]int{}}
+		f.sections = append(f.sections, f.current)
+		f.byName[fold(name)] = f.current
+	} else if first := f.current.place; first.file == at.file && first != at {
+		f.report(f.current.name, "", "the section starts on %s and again on %s; merge the two, or rename one", first, at)
 	}
-	seen := map[string]bool{}
-	for _, key := range from.Keys() {
-		e := entry{key.Name(), key.Value(), lineOf(key.Comment)}
-		if seen[fold(e.key)] || len(key.ValueWithShadows()) > 1 {
-			f.report(s.name, e.key, "is set again on line %d; keep one of the lines", e.line)
-		}
-		if !seen[fold(e.key)] {
+}
+
+// put adds entries to the current section.
+func (f *file) put(entries ...entry) {
+	s := f.current
+	for _, e := range entries {
+		switch i, seen := s.index[fold(e.key)]; {
+		case !seen:
+			s.index[fold(e.key)] = len(s.entries)
 			s.entries = append(s.entries, e)
+		case s.entries[i].base:
+			s.entries[i] = e
+		case s.entries[i].place != e.place: // else one file was included twice
+			f.repeated(e)
 		}
-		seen[fold(e.key)] = true
 	}
+}
+
+func (f *file) repeated(e entry) {
+	f.report(f.current.name, e.key, "is set again on %s; keep one of the lines", e.place)
 }
 
 // section returns the section with this name in any letter case, or nil.
@@ -118,6 +166,14 @@ func (s *section) find(key string) (entry, bool) {
 		}
 	}
 	return entry{}, false
+}
+
+func (s *section) remove(keys []string) {
+	gone := map[string]bool{}
+	for _, key := range keys {
+		gone[key] = true
+	}
+	s.entries = slices.DeleteFunc(s.entries, func(e entry) bool { return gone[e.key] })
 }
 
 func (s *section) has(key string) bool {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,18 +35,28 @@ func Load(path string, sinkTypes map[string]func() any) (*Config, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	f, err := parse(text)
+	lib := &library{read: map[string]*file{}}
+	f, err := lib.parse(path, text)
 	if err != nil {
 		return nil, err
 	}
 
 	l := &loader{file: f, dir: filepath.Dir(path), sinkTypes: sinkTypes}
-	c := &Config{Path: path}
-	l.setDefaults(connector, &c.Connector)
-	if s := l.section(connector); s != nil {
-		l.decode(s, &c.Connector, nil)
+	c := &Config{Path: path, Files: lib.included}
+	if l.section(connector) == nil {
+		l.enter(connector, place{}) // to inherit from [Default]
 	}
-	c.Tasks = l.tasks(c.Connector)
+	list := l.section(fetchTasks)
+	var tasks []*section
+	if list != nil {
+		tasks = l.taskList(list)
+	}
+	c.Notes = l.adopt(cmp.Or(list, &section{}), tasks)
+	l.setDefaults(connector, &c.Connector)
+	l.decode(l.section(connector), &c.Connector, nil)
+	if list != nil {
+		c.Tasks = l.tasks(c.Connector, list, tasks)
+	}
 	c.Sinks = l.sinks(c.Tasks)
 	l.checkUnused()
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -131,7 +132,7 @@ func TestLoad(t *testing.T) {
 	inherited := Task{
 		ConnectionString: "Driver={PostgreSQL};Server=db;PWD=a#b", EventTableType: "add",
 		DeleteEventSql: "DELETE FROM e WHERE @Clause", PrimaryKeys: []string{"id"},
-		Template: Path(filepath.Join(dir, "order.tmpl")), Schedule: every5s, Sink: "Catalog",
+		Template: Path(filepath.Join(dir, "order.tmpl")), Schedule: every5s, Sinks: []string{"Catalog"},
 		BatchSize: 500, BatchBytes: 768 << 10, MaxDocumentSize: 16 << 20, Timeout: time.Minute,
 	}
 	orders, remove, mixed := inherited, inherited, inherited
@@ -141,7 +142,7 @@ func TestLoad(t *testing.T) {
 	orders.Schedule, _ = schedule.Parse("*/5 * * * *")
 
 	remove.Name, remove.EventTableType, remove.SQL = "Orders.Remove", "remove", "SELECT id FROM e; -- $1 $$"
-	remove.Template, remove.BatchSize, remove.Sink = "", 2000, ""
+	remove.Template, remove.BatchSize, remove.Sinks = "", 2000, nil
 
 	mixed.Name, mixed.EventTableType, mixed.OperationColumn = "Mixed", "", "`op`x"
 	mixed.SQL, mixed.Timeout = `SELECT "id" FROM "e"`, 2*time.Minute
@@ -252,14 +253,16 @@ func TestReference(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add(minimal)
-	f.Add(full)
-	f.Add(nested)
-	for _, test := range mistakes {
-		f.Add(test.text)
+	for _, text := range []string{minimal, full, nested, vendor} {
+		f.Add(text, shared)
+		f.Add(`< "shared.cfg"`, text)
+	}
+	for _, test := range slices.Concat(mistakes, idolMistakes) {
+		f.Add(test.text, shared)
 	}
 	dir := f.TempDir()
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(func(t *testing.T, text, included string) {
+		write(t, dir, "shared.cfg", included)
 		c, err := loadIn(t, dir, text)
 		var problems Problems
 		if errors.As(err, &problems) && strings.Contains(problems[0].Message, "not in INI form") {
@@ -275,8 +278,10 @@ func FuzzLoad(f *testing.F) {
 			if task.Broken || task.SQL == "" || task.BatchSize < 1 || (task.EventTableType == "") == (task.OperationColumn == "") {
 				t.Errorf("no error for %+v", task)
 			}
-			if sink := c.Sinks[task.Sink]; task.Sink != "" && (sink.Broken || sink.Settings == nil) {
-				t.Errorf("no error for %+v", sink)
+			for _, name := range task.Sinks {
+				if sink := c.Sinks[name]; sink.Broken || sink.Settings == nil {
+					t.Errorf("no error for %+v", sink)
+				}
 			}
 		}
 	})

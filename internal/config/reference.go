@@ -16,6 +16,7 @@ func Reference(sinkTypes map[string]func() any) string {
 		"Lists the tasks as `0=Name`, `1=Name` and so on. A task setting given here is the default for every task.",
 		settingsOf(&listSettings{}))
 	writeTable(&b, "Tasks", "", settingsOf(&Task{}))
+	writeTable(&b, "Tasks from an IDOL connector", "These may also stand in [FetchTasks], [Ingestion], [Connector] or [Default]. See [Migration](migration.md).", settingsOf(&idolSettings{}))
 	writeTable(&b, "Sub-tables", "A section that `SubTables` names. It inherits nothing, and several tasks may share it.", settingsOf(&SubTable{}))
 	writeTable(&b, "Sinks", "", []setting{typeSetting(sinkTypes)})
 
@@ -61,6 +62,10 @@ func (s setting) describe() string {
 		kind = alternatives(s.oneOf)
 	case t == reflect.TypeFor[SubTable]():
 		kind = "section name"
+	case t == reflect.TypeFor[startTime]():
+		kind = "time of day"
+	case t == reflect.TypeFor[ingestAction]():
+		kind = "action"
 	case t == reflect.TypeFor[Join]():
 		kind = "child=parent"
 	case t == reflect.TypeFor[time.Duration]() || t.PkgPath() == reflect.TypeFor[Size]().PkgPath() || s.isUnmarshaler():

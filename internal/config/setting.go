@@ -92,9 +92,9 @@ func (s setting) decode(field reflect.Value, written, dir string) (given bool, e
 		return s.decodeItem(field, written, dir)
 	}
 	// The list is split first, so that a comma from the environment is only text.
-	for text := range strings.FieldsFuncSeq(written, func(r rune) bool { return r == ',' || r == '\n' }) {
+	for _, text := range splitList(written) {
 		item := reflect.New(s.itemType()).Elem()
-		given, err := s.decodeItem(item, unquote(trim(text)), dir)
+		given, err := s.decodeItem(item, text, dir)
 		if err != nil {
 			return false, err
 		}
@@ -149,13 +149,10 @@ func (s setting) store(into reflect.Value, text, dir string) error {
 		}
 		into.SetString(text)
 	case reflect.Bool:
-		switch fold(text) {
-		case "true", "yes", "on", "1":
-			into.SetBool(true)
-		case "false", "no", "off", "0":
-		default:
+		if !isTrue.MatchString(text) && !isFalse.MatchString(text) {
 			return errors.New("is neither true nor false; write one of the two")
 		}
+		into.SetBool(isTrue.MatchString(text))
 	case reflect.Int, reflect.Int64:
 		return s.storeNumber(into, text)
 	default:

@@ -17,18 +17,15 @@ const (
 
 // tasks decodes the defaults in [FetchTasks] once, so that a mistake in them is
 // reported once, and each task on top of a copy.
-func (l *loader) tasks(c Connector) []Task {
-	list := l.section(fetchTasks)
-	if list == nil {
-		return nil
-	}
-	sections := l.taskList(list)
-
+func (l *loader) tasks(c Connector, list *section, sections []*section) []Task {
 	subTables := &subTableReader{loader: l, tasks: sections, read: map[*section]forest{}}
 
 	var defaults Task
 	l.setDefaults(list.name, &defaults)
-	inherited := l.decode(list, &defaults, isListKey)
+	inherited := l.decode(list, &defaults, func(key string) bool { return isListKey(key) || isIDOLSetting(key) })
+	var idolDefaults idolSettings
+	l.setDefaults(list.name, &idolDefaults)
+	l.decodeIDOL(list, &idolDefaults, inherited)
 	l.checkTask(list, &defaults, inherited, sections)
 	subTables.resolve(list, &defaults.SubTables, inherited)
 
@@ -37,7 +34,9 @@ func (l *loader) tasks(c Connector) []Task {
 		t := defaults
 		t.Name = s.name
 		t.PrimaryKeys, t.ReferenceColumns = slices.Clone(t.PrimaryKeys), slices.Clone(t.ReferenceColumns)
-		own := l.decode(s, &t, nil)
+		own := l.decode(s, &t, isIDOLSetting)
+		idol := idolDefaults
+		l.decodeIDOL(s, &idol, own)
 		l.checkTask(s, &t, own, sections)
 		subTables.resolve(s, &t.SubTables, own)
 
@@ -53,15 +52,15 @@ func (l *loader) tasks(c Connector) []Task {
 		if st[scheduleKey] != given {
 			t.Schedule = c.Schedule
 		}
+		l.applyIDOL(&t, idol, own, st)
+		l.requireSink(st)
 		l.require(s.name, &t, st)
 		if st[eventTableTypeKey] < given && st[operationColumnKey] < given {
 			l.report(s.name, eventTableTypeKey, "is missing; set it to add, update, remove or sync, or name the column that says which in OperationColumn")
 			st[eventTableTypeKey] = failed
 		}
 		l.fitToType(&t, own, st)
-		if t.Sinks = slices.Clone(t.Sinks); len(t.Sinks) > 0 {
-			t.Sink = t.Sinks[0]
-		}
+		t.Sinks = slices.Clone(t.Sinks)
 		t.Broken = s.faulty || st.anyFailed()
 		tasks = append(tasks, t)
 	}

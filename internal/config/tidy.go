@@ -12,8 +12,9 @@ const tripleQuote = `"""`
 var (
 	// Anything else before an equals sign may be the start of a URL with its
 	// password, so it never becomes a key that an error could name.
-	keyName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,63}$`)
-	header  = regexp.MustCompile(`^\[([^\[\]]{1,200})\](.*)$`)
+	keyName      = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,63}$`)
+	includeStart = regexp.MustCompile(`(?i)^<\s*("|\S+\.(cfg|ini)\b)`)
+	header       = regexp.MustCompile(`^\[([^\[\]]{1,200})\](.*)$`)
 )
 
 // A tidier rewrites a file as people save it into the plain form that the INI
@@ -25,14 +26,16 @@ type tidier struct {
 	read  int // the number of the last line taken from lines
 	out   strings.Builder
 
+	file     string          // as in place
+	includes map[int]include // by line
 	section  string
 	problems Problems
 	lastBad  int // the last line that was neither a header nor a setting
 }
 
 // tidy's error is a fault after which the rest of the file has no clear meaning.
-func tidy(text string) (string, Problems, error) {
-	t := tidier{lines: strings.Split(text, "\n"), lastBad: -1}
+func tidy(file, text string) (*tidier, error) {
+	t := &tidier{lines: strings.Split(text, "\n"), file: file, includes: map[int]include{}, lastBad: -1}
 	for t.read < len(t.lines) {
 		line := trim(t.take())
 		var err error
@@ -40,14 +43,16 @@ func tidy(text string) (string, Problems, error) {
 		case isComment(line):
 		case line[0] == '[':
 			err = t.header(line)
+		case line[0] == '<' && includeStart.MatchString(line):
+			err = t.include(line, "")
 		default:
 			err = t.setting(line)
 		}
 		if err != nil {
-			return "", nil, err
+			return nil, err
 		}
 	}
-	return t.out.String(), t.problems, nil
+	return t, nil
 }
 
 func (t *tidier) take() string {
@@ -57,11 +62,25 @@ func (t *tidier) take() string {
 
 func (t *tidier) header(line string) error {
 	match := header.FindStringSubmatch(line)
-	if match == nil || trim(match[1]) == "" || !isComment(trim(match[2])) {
-		return Problems{{Message: fmt.Sprintf("line %d starts with [ but is not a section header; write [Name] on a line of its own", t.read)}}
+	if match == nil || trim(match[1]) == "" || !isComment(trim(match[2])) && trim(match[2])[0] != '<' {
+		return Problems{{Message: fmt.Sprintf("%s starts with [ but is not a section header; write [Name] on a line of its own", place{t.file, t.read})}}
 	}
 	t.section = trim(match[1])
 	fmt.Fprintf(&t.out, ";%d\n[%s]\n", t.read, t.section)
+	if rest := trim(match[2]); !isComment(rest) {
+		return t.include(rest, t.section)
+	}
+	return nil
+}
+
+// include leaves a key that no file can have, to mark the place.
+func (t *tidier) include(text, header string) error {
+	inc, ok := parseInclude(text, header)
+	if !ok {
+		return Problems{{Message: fmt.Sprintf(`%s is not an include; write < "file", < "file" [Section] or < "file" [Section] Key`, place{t.file, t.read})}}
+	}
+	t.includes[t.read] = inc
+	fmt.Fprintf(&t.out, ";%d\n<%[1]d=\n", t.read)
 	return nil
 }
 
@@ -71,7 +90,7 @@ func (t *tidier) setting(line string) error {
 	key, value = trim(key), trim(value)
 	if !found || !keyName.MatchString(key) {
 		if t.lastBad != number-1 {
-			t.problems = append(t.problems, Problem{Section: t.section, Message: notASetting(number)})
+			t.problems = append(t.problems, Problem{Section: t.section, Message: notASetting(place{t.file, number})})
 		}
 		t.lastBad = number
 		return nil
@@ -79,15 +98,15 @@ func (t *tidier) setting(line string) error {
 	if rest, ok := strings.CutPrefix(value, tripleQuote); !ok {
 		value = unquote(value)
 	} else if value, ok = t.quoted(rest); !ok {
-		message := fmt.Sprintf(`the """ on line %d is not closed; end the value with """ at the end of a line`, number)
+		message := fmt.Sprintf(`the """ on %s is not closed; end the value with """ at the end of a line`, place{t.file, number})
 		return Problems{{t.section, key, message}}
 	}
 	fmt.Fprintf(&t.out, ";%d\n%s=%s\n", number, key, tripleQuote+value+tripleQuote)
 	return nil
 }
 
-func notASetting(line int) string {
-	return fmt.Sprintf(`line %d is not a setting; write Key=value, start a comment with ;, or put a value of several lines between """ and """`, line)
+func notASetting(line place) string {
+	return fmt.Sprintf(`%s is not a setting; write Key=value, start a comment with ;, or put a value of several lines between """ and """`, line)
 }
 
 // quoted reads a value up to its closing triple quote, given the rest of the line
@@ -132,14 +151,6 @@ func dedent(lines []string) string {
 		}
 	}
 	return trim(strings.Join(lines, "\n"))
-}
-
-// unquote removes double quotes around a value that has no others.
-func unquote(value string) string {
-	if strings.Count(value, `"`) == 2 && value[0] == '"' && value[len(value)-1] == '"' {
-		return value[1 : len(value)-1]
-	}
-	return value
 }
 
 // isComment reports whether a trimmed line holds nothing to read.
