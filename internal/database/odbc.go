@@ -6,58 +6,72 @@ import (
 	"strings"
 )
 
-// parseODBC reads Driver={…};Server=…;UID=…. No ODBC driver is loaded: its name
-// only tells the kind of database.
+// parseODBC reads Driver={…};Server=…;UID=… or DSN=…;UID=…. No ODBC driver is
+// loaded: its name only tells the kind of database.
 func parseODBC(s, dir string) (Target, error) {
 	pairs, err := splitODBC(s)
 	if err != nil {
 		return Target{}, err
 	}
+	var source map[string]string
+	if name := pairs["dsn"]; name != "" {
+		if source, err = dataSource(name); err != nil {
+			return Target{}, err
+		}
+	}
 	first := func(names ...string) string {
-		for _, name := range names {
-			if value, ok := pairs[name]; ok {
-				return value
+		for _, from := range []map[string]string{pairs, source} {
+			for _, name := range names {
+				if value, ok := from[name]; ok {
+					return value
+				}
 			}
 		}
 		return ""
 	}
 	set := settings{
 		host:       first("server", "servername", "host", "hostname"),
-		port:       first("port"),
+		port:       first("port", "portnumber"),
 		database:   first("database", "db", "dbname"),
-		user:       first("uid", "user", "username", "user id"),
+		user:       first("uid", "user", "username", "user id", "logonid"),
 		password:   first("pwd", "password"),
 		parameters: url.Values{},
 	}
 	// Other options tune the ODBC driver itself. Those that secure the
 	// connection must not be dropped in silence.
-	for name, value := range pairs {
-		if strings.HasPrefix(name, "ssl") || name == "socket" {
-			set.parameters.Set(name, value)
+	for _, from := range []map[string]string{source, pairs} {
+		for name, value := range from {
+			if strings.HasPrefix(name, "ssl") || name == "socket" {
+				set.parameters.Set(name, value)
+			}
 		}
 	}
 
-	driver := strings.ToLower(pairs["driver"])
 	switch {
-	case strings.Contains(driver, "postgres"), strings.Contains(driver, "psql"):
-		if _, ok := pairs["pqopt"]; ok {
-			return Target{}, errors.New("pqopt is not read; give SSLMode, SSLRootCert, SSLCert and SSLKey as settings of their own")
-		}
-		return set.postgres(dir)
-	case strings.Contains(driver, "mysql"), strings.Contains(driver, "maria"), strings.Contains(driver, "myodbc"):
-		return set.mysql(dir)
-	case strings.Contains(driver, "sqlite"):
-		return sqliteTarget(set.database, dir)
-	case driver != "":
-		return Target{}, errors.New("the Driver is for another database; PostgreSQL, MySQL, MariaDB and SQLite are supported")
-	case first("dsn", "filedsn") != "":
-		return Target{}, errors.New("ODBC data sources (DSN=) are not read; write Driver={PostgreSQL};Server=…;Database=…;UID=…;PWD=… instead")
+	case first("filedsn") != "":
+		return Target{}, errors.New("FILEDSN= is not read; " + spellOutDSN)
+	case first("driver") == "":
+		return Target{}, errors.New("no Driver is named; add Driver={PostgreSQL}, Driver={MySQL}, Driver={MariaDB} or Driver={SQLite}")
+	case first("pqopt") != "":
+		return Target{}, errors.New("pqopt is not read; give SSLMode, SSLRootCert, SSLCert and SSLKey as settings of their own")
+	case first("connsettings", "initstmt") != "":
+		// They may choose the schema, and so the table whose rows are deleted.
+		return Target{}, errors.New("the statements in ConnSettings or INITSTMT are not run; remove them, and name each table's schema in the SQL")
 	}
-	return Target{}, errors.New("no Driver is named; add Driver={PostgreSQL}, Driver={MySQL}, Driver={MariaDB} or Driver={SQLite}")
+	switch dialect, err := driverDialect(first("driver")); {
+	case err != nil:
+		return Target{}, err
+	case dialect == Postgres:
+		return set.postgres(dir)
+	case dialect == MySQL:
+		return set.mysql(dir)
+	}
+	return sqliteTarget(set.database, dir)
 }
 
 // splitODBC returns the values by lower-case name. As in ODBC, the first of a
-// repeated name counts, and }} inside braces stands for }.
+// repeated name counts, as does the first of DSN and Driver, and }} inside braces
+// stands for }.
 func splitODBC(s string) (map[string]string, error) {
 	malformed := errors.New("malformed ODBC string; write Name=value;Name=value, with {braces} round a value that holds ; or starts with {, and }} for } inside them")
 	pairs := map[string]string{}
@@ -80,7 +94,8 @@ func splitODBC(s string) (map[string]string, error) {
 			value = strings.TrimSpace(value)
 		}
 		name = strings.ToLower(strings.TrimSpace(name))
-		if _, repeated := pairs[name]; !repeated {
+		outdone := name == "dsn" && pairs["driver"] != "" || name == "driver" && pairs["dsn"] != ""
+		if _, repeated := pairs[name]; !repeated && !outdone {
 			pairs[name] = value
 		}
 	}
