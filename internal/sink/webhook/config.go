@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -33,11 +34,16 @@ type Config struct {
 	Timeout       time.Duration   `ini:"Timeout" default:"30s" help:"Limit for one request, including its reply."`
 }
 
-// Identity names the destination. Path and query may be secret, so a digest stands for them.
+// Identity names the destination. At one address, headers or credentials may choose
+// the account, so all that shapes a request counts. A digest stands for it, since much is secret.
 func (c Config) Identity() string {
-	to, _ := c.target() // Validate reports a wrong address
-	digest := sha256.Sum256([]byte(to.url))
-	return fmt.Sprintf("webhook %s #%x", to.server, digest[:6])
+	// Validate reports the errors.
+	to, _ := c.target()
+	header, _ := c.header()
+	c.credentials(to).Authorize(header)
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %t %q",
+		string(to.url), c.method(), header, c.isText(), c.isSingle(), string(c.SigningSecret)))
+	return fmt.Sprintf("webhook %s #%x", to.server, digest[:4])
 }
 
 // Validate lists what is wrong with the settings that were given.
@@ -69,6 +75,15 @@ func (c Config) Validate() (problems config.Problems) {
 		report("Username", "cannot hold a colon; put the password in Password")
 	}
 	return append(problems, sink.ValidateHTTP(c.CAFile, c.Timeout)...)
+}
+
+func (c Config) method() string { return strings.ToUpper(cmp.Or(c.Method, http.MethodPost)) }
+
+func (c Config) credentials(to target) sink.Credentials {
+	if c.BearerToken != "" {
+		return sink.Token("Bearer", c.BearerToken)
+	}
+	return to.basic
 }
 
 func (c Config) isText() bool { return strings.EqualFold(c.Format, "text") }
@@ -121,11 +136,11 @@ func (c Config) header() (http.Header, error) {
 		name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
 		switch {
 		case !found || !headerName.MatchString(name):
-			return nil, fmt.Errorf("item %d is not a header; write Name: value, and repeat the name after a comma", i+1)
+			return header, fmt.Errorf("item %d is not a header; write Name: value, and repeat the name after a comma", i+1)
 		case strings.ContainsFunc(value, unicode.IsControl):
-			return nil, fmt.Errorf("item %d holds a line break or a control character; separate headers with commas", i+1)
+			return header, fmt.Errorf("item %d holds a line break or a control character; separate headers with commas", i+1)
 		case slices.Contains(ownHeaders, name), strings.HasPrefix(name, "Tablefeed-"):
-			return nil, fmt.Errorf("item %d is a header that tablefeed sets itself; leave it out", i+1)
+			return header, fmt.Errorf("item %d is a header that tablefeed sets itself; leave it out", i+1)
 		}
 		header.Add(name, value)
 	}

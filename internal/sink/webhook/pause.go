@@ -17,6 +17,8 @@ const (
 	longestWait = 2 * time.Second
 )
 
+var errPaused = errors.New("sending is paused for")
+
 // A pause keeps all calls from a receiver that wants to be left alone.
 type pause struct {
 	mu    sync.Mutex
@@ -43,7 +45,7 @@ func (p *pause) wait(ctx context.Context) error {
 		}
 		if left > longestWait {
 			// The cause is not wrapped, lest it pass for an answer to this request.
-			return fmt.Errorf("%s; the next attempt is in %s", cause.Error(), left.Round(time.Second))
+			return fmt.Errorf("%s; %w %s", cause.Error(), errPaused, left.Round(time.Second))
 		}
 		select {
 		case <-time.After(left):

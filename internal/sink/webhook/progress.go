@@ -2,7 +2,9 @@ package webhook
 
 import (
 	"crypto/sha256"
+	"errors"
 	"math"
+	"net/http"
 	"sync"
 
 	"github.com/tablefeed/tablefeed/document"
@@ -17,11 +19,23 @@ type progress struct {
 	weight   int // their greatest weight
 	accepted bool
 	refusals []fetchtask.Refusal
-	// doubtful counts the refusals since the last success that an outage could also explain.
-	doubtful int
+	// recent counts the refusals since the last success, and doubtful those of them
+	// that an outage could also explain.
+	recent, doubtful int
 }
 
 func newProgress(events int) progress { return progress{events: events, weight: math.MaxInt} }
+
+// interrupt takes back the refusals that may have been the start of an outage.
+// A receiver that only limits the rate has none, and might never let them all be repeated.
+func (p *progress) interrupt(cause error) {
+	answer, answered := errors.AsType[*statusError](cause)
+	if errors.Is(cause, errPaused) || answered && answer.status == http.StatusTooManyRequests {
+		return
+	}
+	p.done, p.refusals = p.done-p.recent, p.refusals[:len(p.refusals)-p.recent]
+	p.recent, p.doubtful = 0, 0
+}
 
 // next returns the changes of the next request, at least one, and roughly their bytes.
 func (p *progress) next(changes []document.Change) (request []document.Change, weight int) {

@@ -41,10 +41,7 @@ func newReceiver(c Config) (*receiver, error) {
 	}
 	header, headerErr := c.header()
 	client, clientErr := sink.NewHTTPClient(c.CAFile, c.Timeout)
-	r := &receiver{target: to, client: client, header: header, credentials: to.basic, signingSecret: c.SigningSecret}
-	if c.BearerToken != "" {
-		r.credentials = sink.Token("Bearer", c.BearerToken)
-	}
+	r := &receiver{target: to, client: client, header: header, credentials: c.credentials(to), signingSecret: c.SigningSecret}
 	return r, errors.Join(headerErr, clientErr)
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,7 +38,7 @@ func Open(c Config) (*Sink, error) {
 		return nil, err
 	}
 	s := &Sink{
-		receiver: r, method: strings.ToUpper(cmp.Or(c.Method, http.MethodPost)), encode: c.encoding(),
+		receiver: r, method: c.method(), encode: c.encoding(),
 		single: c.isSingle(), maxEvents: cmp.Or(c.MaxEvents, 2000), probe: c.probe(), trustRefusals: c.TrustRefusals,
 	}
 	if s.single {
@@ -66,14 +65,9 @@ func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtas
 	if !found {
 		p = newProgress(s.maxEvents)
 	}
-	for p.done < len(changes) {
-		if err := s.advance(ctx, &p, changes); err != nil {
-			s.bookmarks.put(changes, p)
-			return nil, err
-		}
-	}
-	believed, err := s.believe(ctx, p)
+	believed, err := s.deliver(ctx, &p, changes)
 	if err != nil {
+		p.interrupt(err)
 		s.bookmarks.put(changes, p)
 		return nil, err
 	}
@@ -85,6 +79,15 @@ func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtas
 		return nil, err
 	}
 	return p.refusals, nil
+}
+
+func (s *Sink) deliver(ctx context.Context, p *progress, changes []document.Change) (believed bool, err error) {
+	for p.done < len(changes) {
+		if err := s.advance(ctx, p, changes); err != nil {
+			return false, err
+		}
+	}
+	return s.believe(ctx, *p)
 }
 
 var messages = sync.Pool{New: func() any { return &message{} }}
@@ -108,7 +111,8 @@ func (s *Sink) advance(ctx context.Context, p *progress, changes []document.Chan
 		answer, answered := errors.AsType[*statusError](fault)
 		switch {
 		case fault == nil:
-			p.done, p.events, p.accepted, p.doubtful = p.done+len(request), min(2*p.events, s.maxEvents), true, 0
+			p.done, p.events = p.done+len(request), min(2*p.events, s.maxEvents)
+			p.accepted, p.recent, p.doubtful = true, 0, 0
 			s.credit.Store(creditOfSuccess)
 			return nil
 		case !answered || !answer.ofContent():
@@ -126,6 +130,7 @@ func (s *Sink) advance(ctx context.Context, p *progress, changes []document.Chan
 	}
 	p.refusals = append(p.refusals, fetchtask.Refusal{Index: p.done, Reason: fault.Error()})
 	p.done++
+	p.recent++
 	if !certain {
 		p.doubtful++
 	}
