@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	noLua   = "Lua scripts are not run; do the script's work in the SQL or the template, then remove this"
+	noLua   = "scripts in Lua are not run; do the script's work in the SQL or the template, then remove this"
 	addSink = "add a section [IDOL] with Type=idol, URL=http://HOST:INDEXPORT, ACIURL=http://%s and Database=%s, and Sink=IDOL to [FetchTasks]"
 )
 

@@ -144,7 +144,7 @@ var idolMistakes = []struct{ text, want string }{
 	{minimal + "Sink=\n[Default]\nIngestAddAsUpdate=true", "[Default] IngestAddAsUpdate: changes the documents"},
 	{minimal + "Sink=\n[Ingestion]\nOther=1", "[Ingestion] Other: unknown key"},
 	{minimal + "[Default]\nMappedSecurity=true", "[Default] MappedSecurity: security information"},
-	{minimal + "IngestActions=META:a=b,LUA:x.lua", "[A] IngestActions: Lua scripts are not run"},
+	{minimal + "IngestActions=META:a=b,LUA:x.lua", "[A] IngestActions: scripts in Lua are not run"},
 	{minimal + "IngestActions=META:a=b,c", "[A] IngestActions: only META:Field=Value"},
 	{minimal + "IngestAction=META:a=b", "did you mean IngestActions?"},
 	{minimal + "[Default]\nTemplat=x", "[Default] Templat: unknown key; did you mean Template?"},
