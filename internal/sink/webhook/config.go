@@ -34,16 +34,12 @@ type Config struct {
 	Timeout       time.Duration   `ini:"Timeout" default:"30s" help:"Limit for one request, including its reply."`
 }
 
-// Identity names the destination. At one address, headers or credentials may choose
-// the account, so all that shapes a request counts. A digest stands for it, since much is secret.
+// Identity names the destination, and stays when credentials or headers change.
+// Path and query may be secret, so a digest stands for them.
 func (c Config) Identity() string {
-	// Validate reports the errors.
-	to, _ := c.target()
-	header, _ := c.header()
-	c.credentials(to).Authorize(header)
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %t %q",
-		string(to.url), c.method(), header, c.isText(), c.isSingle(), string(c.SigningSecret)))
-	return fmt.Sprintf("webhook %s #%x", to.server, digest[:4])
+	to, _ := c.target() // Validate reports a wrong address
+	digest := sha256.Sum256([]byte(to.url))
+	return fmt.Sprintf("webhook %s #%x", to.server, digest[:6])
 }
 
 // Validate lists what is wrong with the settings that were given.
@@ -136,11 +132,11 @@ func (c Config) header() (http.Header, error) {
 		name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
 		switch {
 		case !found || !headerName.MatchString(name):
-			return header, fmt.Errorf("item %d is not a header; write Name: value, and repeat the name after a comma", i+1)
+			return nil, fmt.Errorf("item %d is not a header; write Name: value, and repeat the name after a comma", i+1)
 		case strings.ContainsFunc(value, unicode.IsControl):
-			return header, fmt.Errorf("item %d holds a line break or a control character; separate headers with commas", i+1)
+			return nil, fmt.Errorf("item %d holds a line break or a control character; separate headers with commas", i+1)
 		case slices.Contains(ownHeaders, name), strings.HasPrefix(name, "Tablefeed-"):
-			return header, fmt.Errorf("item %d is a header that tablefeed sets itself; leave it out", i+1)
+			return nil, fmt.Errorf("item %d is a header that tablefeed sets itself; leave it out", i+1)
 		}
 		header.Add(name, value)
 	}

@@ -42,22 +42,9 @@ func TestValidate(t *testing.T) {
 }
 
 func TestIdentity(t *testing.T) {
-	seen := map[string]bool{}
-	for i, c := range []Config{
-		{URL: "http://h/a"},
-		{URL: "http://h/b"},
-		{URL: "http://h/a", Mode: "single"},
-		{URL: "http://h/a", BearerToken: "1"},
-		{URL: "http://h/a", BearerToken: "2"},
-		{URL: "http://h/a", Headers: []config.Secret{"X-Tenant: 1"}},
-	} {
-		if seen[c.Identity()] {
-			t.Errorf("settings %d pass for earlier ones", i)
-		}
-		seen[c.Identity()] = true
-	}
-	if same := (Config{URL: "http://H/a", Method: "POST", Format: "json", Timeout: 1}); !seen[same.Identity()] {
-		t.Error("the same destination has another identity")
+	plain, signedIn := Config{URL: "http://h/a"}.Identity(), Config{URL: "http://u:p@H/a", SigningSecret: "s"}.Identity()
+	if other := (Config{URL: "http://h/b"}).Identity(); plain != signedIn || plain == other {
+		t.Error(plain, signedIn, other)
 	}
 }
 
