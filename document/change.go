@@ -62,6 +62,10 @@ type Origin struct {
 	Task string
 	// Format is the syntax of the task's template.
 	Format Format
+	// Document or EventType says what a broker is to send the changes as.
+	Document, EventType string
+	// Queue or Topic, if set, takes the place of the document's own queue.
+	Queue, Topic string
 }
 
 // An EventID lets a receiver tell a repeat from a new event.

@@ -59,6 +59,9 @@ func (l *launcher) launch(ctx context.Context, f *flight) error {
 		if f.ticket, err = ids.Issue(ctx, f.events, f.rendered); err != nil {
 			return err
 		}
+		for i := range f.events {
+			f.events[i].ID = f.rendered[i].ID
+		}
 	}
 	for i := range f.legs {
 		f.legs[i].pack(f)

@@ -43,6 +43,8 @@ type Event struct {
 	Reference string
 	// Fault is why the event cannot be delivered. The source or the loop sets it.
 	Fault string
+	// ID is set by a loop that has IDs.
+	ID document.EventID
 	// Reached is set by the loop if one sink has refused the event, but another has it.
 	Reached bool
 }

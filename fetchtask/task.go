@@ -21,6 +21,9 @@ type Task struct {
 	Options template.Options
 	// Origin goes with each of the task's changes.
 	Origin *document.Origin
+	// Decode, if set, takes the place of all the above but Name and Origin. It is
+	// for rows that hold a finished document, and has the contract of Render.
+	Decode func(buf []byte, row document.Row) (document.Change, []byte, error)
 
 	renderer  *template.Renderer
 	operation int
@@ -86,7 +89,7 @@ func withColumns(bound []template.SubTable, found []document.SubTable) []templat
 
 // Bind prepares the task for rows with these columns. Its error is a *TaskError.
 func (t *Task) Bind(columns []string) error {
-	if t.renderer != nil && slices.Equal(columns, t.Options.Columns) {
+	if t.Decode != nil || t.renderer != nil && slices.Equal(columns, t.Options.Columns) {
 		return nil
 	}
 	t.renderer = nil
@@ -125,6 +128,9 @@ func (t *Task) Require(setting string, columns []string, names ...string) error 
 // Render appends the change for a row of the bound columns to buf. An error is
 // a fault of that row alone; the change then has its reference, if it can be had.
 func (t *Task) Render(buf []byte, row document.Row) (document.Change, []byte, error) {
+	if t.Decode != nil {
+		return t.Decode(buf, row)
+	}
 	if err := t.follow(row.Rows); err != nil {
 		return document.Change{}, buf, err
 	}
