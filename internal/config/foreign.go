@@ -183,7 +183,7 @@ func verdict(e entry) (refusal string, known bool) {
 	if foreignKeys.MatchString(e.key) {
 		return "", true
 	}
-	if _, near := nearest(e.key, []string{"IngestActions"}); near {
+	if _, near := nearest(e.key, []string{actionsKey}); near {
 		return "", false
 	}
 	for _, r := range refusals {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 )
 
 const (
+	actionsKey   = "IngestActions"
 	repeatKey    = "ScheduleRepeatSecs"
 	startTimeKey = "ScheduleStartTime"
 )
@@ -22,7 +24,7 @@ type idolSettings struct {
 	StartTime  startTime      `ini:"ScheduleStartTime" help:"When the first run starts: now, HH:MM or HH:MM:SS, by the machine's clock."`
 	Cycles     int            `ini:"ScheduleCycles" default:"-1" min:"-1" help:"How often the task runs after start-up; -1 is for ever."`
 	Scheduled  bool           `ini:"EnableScheduledTasks" default:"true" help:"With false, the task runs only with run --once."`
-	Actions    []ingestAction `ini:"IngestActions" help:"Fields that every added or updated document gains, each written META:Field=Value."`
+	Actions    []ingestAction `ini:"IngestActions" help:"Fields that every added or updated document gains, each written META:Field=Value. Lua and other actions are not supported."`
 }
 
 // A startTime is a time of day, or zero for now.
@@ -39,6 +41,14 @@ func (s *startTime) UnmarshalText(text []byte) error {
 		}
 	}
 	return fmt.Errorf("%q is not a time of day; write now, HH:MM or HH:MM:SS", text)
+}
+
+var nextAction = regexp.MustCompile(`(?i),\s*(meta|lua):`)
+
+// isOneAction reports whether quotes around value belong to a list's only item,
+// whose commas they protect, and not to the whole list.
+func isOneAction(key, value string) bool {
+	return strings.EqualFold(key, actionsKey) && !nextAction.MatchString(value)
 }
 
 type ingestAction Constant

@@ -117,6 +117,18 @@ func TestTheNearestScheduleWins(t *testing.T) {
 	}
 }
 
+func TestQuotedActions(t *testing.T) {
+	for written, want := range map[string][]Constant{
+		`"META:Città=東京, 日本"`: {{"Città", "東京, 日本"}},
+		`"META:a=1, META:b="`: {{"a", "1"}, {"b", ""}},
+		`""`:                  nil,
+	} {
+		if got := mustLoad(t, t.TempDir(), minimal+"IngestActions="+written).Tasks[0].Constants; !cmp.Equal(got, want) {
+			t.Errorf("%s: got %q", written, got)
+		}
+	}
+}
+
 func TestSeveralSinks(t *testing.T) {
 	const sections = "\n[Server]\nType=file\nPath=a\n[Default]\nType=file\nPath=b\n[x, y]\nType=file\nPath=c"
 	for written, want := range map[string][]string{

@@ -96,7 +96,9 @@ func (t *tidier) setting(line string) error {
 		return nil
 	}
 	if rest, ok := strings.CutPrefix(value, tripleQuote); !ok {
-		value = unquote(value)
+		if !isOneAction(key, value) {
+			value = unquote(value)
+		}
 	} else if value, ok = t.quoted(rest); !ok {
 		message := fmt.Sprintf(`the """ on %s is not closed; end the value with """ at the end of a line`, place{t.file, number})
 		return Problems{{t.section, key, message}}
