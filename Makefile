@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X main.version=$(VERSION)
 BUILD   := -trimpath -ldflags '$(LDFLAGS)'
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test servers lint cross docs torture bench bench-backlog bench-sync bench-triggers
+.PHONY: help build install demo test servers lint cross docs torture bench bench-backlog bench-sync bench-sinks bench-triggers
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,6 +45,9 @@ bench-backlog: build ## drain 1 million and 10 million events, to show flat memo
 
 bench-sync: build ## measure a sync task, backfill and verify; options in ARGS, such as ARGS=-opensearch
 	go -C bench run . -bin ../bin -sync $(ARGS)
+
+bench-sinks: build ## drain one table into each kind of sink; options in ARGS, such as ARGS='-only bulk,file'
+	go -C bench run . -bin ../bin -sinks $(ARGS)
 
 bench-triggers: ## time the application's writes without and with the triggers of init
 	go test ./internal/capture -run '^$$' -bench 'Triggers//rows=1$$' -benchtime 300x

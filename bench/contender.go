@@ -18,6 +18,7 @@ type contender struct {
 	env      []string // all of its environment, so that the caller's GOGC reaches nobody
 	settings string   // a file in settings/, with blanks to fill, or ""
 	template string   // a file in settings/, or ""
+	sink     string   // the settings of tablefeed's sink, or "" for OpenSearch
 	says     string   // what it must print
 	peer     bool     // the one to beat; it runs until it is stopped
 }
@@ -51,7 +52,7 @@ func (c contender) configure(dir, databaseURL, sinkURL string) error {
 	if err != nil {
 		return err
 	}
-	blanks := struct{ URL, Driver, DSN, Sink, Template string }{databaseURL, u.Scheme, databaseURL, sinkURL, c.template}
+	blanks := struct{ URL, Driver, DSN, Sink, Template, Section string }{databaseURL, u.Scheme, databaseURL, sinkURL, c.template, c.sink}
 	if u.Scheme == "mysql" {
 		blanks.DSN = fmt.Sprintf("%s@tcp(%s)%s?parseTime=true", u.User, u.Host, u.Path)
 	}

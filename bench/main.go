@@ -1,7 +1,7 @@
 // Command bench drains one event table with tablefeed and with Bento, in turn, into a
 // stand-in for OpenSearch's _bulk, and prints rate, CPU time and memory.
-// With -sync it measures sync tasks, backfill and verify instead.
-// Run it with `make bench`, `make bench-backlog` or `make bench-sync`. It needs Linux.
+// With -sync it measures sync tasks, backfill and verify instead, and with -sinks each sink.
+// Run it with `make bench`, `make bench-backlog`, `make bench-sync` or `make bench-sinks`. It needs Linux.
 package main
 
 import (
@@ -24,7 +24,7 @@ import (
 type options struct {
 	bin, server, only string
 	rows, rounds      int
-	backlog           bool
+	backlog, sinks    bool
 	sync, opensearch  bool
 	readOut           string
 }
@@ -40,11 +40,12 @@ func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "../bin", "`folder` that holds tablefeed and bento")
 	flag.StringVar(&o.server, "server", "postgres", "postgres, mariadb or mysql")
-	flag.StringVar(&o.only, "only", "", "comma-separated `contenders` out of bento, plain, idx and json (default all; plain with -backlog);\nwith -sync, out of plain, sync, backfill, read and verify")
-	flag.IntVar(&o.rows, "rows", 0, "events in the table, or products (default 400000; 1000000 with -backlog)")
+	flag.StringVar(&o.only, "only", "", "comma-separated `contenders` out of bento, plain, idx and json (default all; plain with -backlog);\nwith -sync, out of plain, sync, backfill, read and verify;\nwith -sinks, out of bulk, webhook, file, idol, embedded, direct and meilisearch")
+	flag.IntVar(&o.rows, "rows", 0, "events in the table, or products (default 400000; 1000000 with -backlog; 200000 into Meilisearch)")
 	flag.IntVar(&o.rounds, "rounds", 3, "drains for each line of the report, which gives medians")
 	flag.BoolVar(&o.backlog, "backlog", false, "compare tablefeed with itself on ten times the rows")
 	flag.BoolVar(&o.sync, "sync", false, "measure a sync task, backfill and verify, on products with two child tables")
+	flag.BoolVar(&o.sinks, "sinks", false, "drain the table into each kind of sink")
 	flag.BoolVar(&o.opensearch, "opensearch", false, "with -sync, run read and verify on a real OpenSearch, which is started and loaded first")
 	flag.StringVar(&o.readOut, "read-out", "", "only scroll through -rows products on the server at `URL`; -sync runs this as its bare client")
 	flag.Parse()
@@ -64,20 +65,22 @@ func run(ctx context.Context, o options) error {
 		return errors.New("-rows and -rounds must be positive")
 	case o.readOut != "":
 		return readOut(ctx, o.readOut, o.rows, o.rows)
+	case o.sinks && (o.sync || o.backlog):
+		return errors.New("-sinks goes with neither -sync nor -backlog")
 	case o.sync:
 		return runSync(ctx, o)
 	case o.opensearch:
 		return errors.New("-opensearch needs -sync; use `make bench-sync`")
+	case !slices.Contains([]string{"postgres", "mariadb", "mysql"}, o.server):
+		return fmt.Errorf("-server is %q; choose postgres, mariadb or mysql", o.server)
+	case o.sinks:
+		return runSinks(ctx, o)
 	}
 	entries, err := plan(o)
 	if err != nil {
 		return err
 	}
-	bytesPerRow := 900
-	if o.server == "mysql" {
-		bytesPerRow = 2400 // Its binary log holds each row twice more.
-	}
-	if err := checkSpace(entries[len(entries)-1].rows, bytesPerRow); err != nil {
+	if err := checkSpace(entries[len(entries)-1].rows, tableBytes(o.server)); err != nil {
 		return err
 	}
 	server, err := testserver.Start(ctx, o.server, testserver.Options{Durable: true})
@@ -114,9 +117,6 @@ func run(ctx context.Context, o options) error {
 
 // plan lists the entries; the last has the largest table.
 func plan(o options) ([]*entry, error) {
-	if !slices.Contains([]string{"postgres", "mariadb", "mysql"}, o.server) {
-		return nil, fmt.Errorf("-server is %q; choose postgres, mariadb or mysql", o.server)
-	}
 	names, sizes := cmp.Or(o.only, "bento,plain,idx,json"), []int{cmp.Or(o.rows, 400_000)}
 	if o.backlog {
 		small := cmp.Or(o.rows, 1_000_000)
@@ -145,6 +145,14 @@ func locate(bin, program string) (string, error) {
 		return "", fmt.Errorf("%w; `make bench` builds it", err)
 	}
 	return filepath.Abs(path)
+}
+
+// tableBytes is the disk space that one event takes.
+func tableBytes(server string) int {
+	if server == "mysql" {
+		return 2400 // Its binary log holds each row twice more.
+	}
+	return 900
 }
 
 // checkSpace refuses a table that would fill the disk.

@@ -15,6 +15,8 @@ const (
 	targetMiB     = 64
 	targetShare   = 0.5 // the rate of sync, backfill and verify over that of their yardsticks
 	targetSyncMiB = 96
+	targetPlain   = 0.8 // the rate of the webhook and file sinks over that into the _bulk stand-in
+	targetDirect  = 0.9 // the rate into a real server over that of posting ready-made batches
 )
 
 // summary has the median times and the highest peak.
@@ -39,6 +41,9 @@ const heading = "\tevents\tevents/s\tCPU s\tMiB"
 
 func (e *entry) cells() string {
 	s := e.summary()
+	if s.cpuSeconds == 0 { // it ran inside this program
+		return fmt.Sprintf("%s\t%d\t%.0f\t\t", e.title, e.rows, e.rate())
+	}
 	return fmt.Sprintf("%s\t%d\t%.0f\t%.2f\t%.1f", e.title, e.rows, e.rate(), s.cpuSeconds, s.peakMiB)
 }
 
@@ -88,8 +93,8 @@ func reportBacklog(out io.Writer, entries []*entry) error {
 	return w.Flush()
 }
 
-// reportSync sets each trial beside its yardstick, if that ran too.
-func reportSync(out io.Writer, trials []*trial) error {
+// reportTrials sets each trial beside its yardstick, if that ran too.
+func reportTrials(out io.Writer, trials []*trial, limitMiB float64) error {
 	// Documents that differ in size by more than this share do not compare.
 	const sizeTolerance = 0.05
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
@@ -97,16 +102,18 @@ func reportSync(out io.Writer, trials []*trial) error {
 	for _, t := range trials {
 		ratio, targets := "", "yardstick"
 		if t.yardstick != "" {
-			targets = fmt.Sprintf("at most %d MiB: %s", targetSyncMiB, verdict(t.summary().peakMiB <= targetSyncMiB))
+			targets = fmt.Sprintf("at most %.0f MiB: %s", limitMiB, verdict(t.summary().peakMiB <= limitMiB))
 		}
 		if i := slices.IndexFunc(trials, func(y *trial) bool { return y.name == t.yardstick }); i >= 0 {
 			share := t.rate() / trials[i].rate()
-			outcome := verdict(share >= targetShare)
+			outcome := verdict(share >= t.share)
 			if math.Abs(t.documentBytes/trials[i].documentBytes-1) > sizeTolerance {
 				outcome = "NOT JUDGED, as the documents differ in size"
 			}
 			ratio = fmt.Sprintf("%.2f", share)
-			targets += fmt.Sprintf("; at least %.1fx %s: %s", targetShare, t.yardstick, outcome)
+			if t.share > 0 {
+				targets += fmt.Sprintf("; at least %.1fx %s: %s", t.share, t.yardstick, outcome)
+			}
 		}
 		fmt.Fprintf(w, "%s\t%.0f\t%s\t%s\n", t.cells(), t.documentBytes, ratio, targets)
 	}

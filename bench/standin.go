@@ -18,8 +18,8 @@ import (
 // contender. It notes each document's id and checks its size, and reads the first
 // document of each request in full.
 type standIn struct {
-	expected []expectation // by (id - 1) % len(expected)
-	archive  *archive      // keeps the documents, unless nil
+	expected []expectation         // by (id - 1) % len(expected)
+	keep     func([]arrival) error // is given the documents of each request, unless nil
 	buffers  sync.Pool
 
 	mu      sync.Mutex
@@ -64,6 +64,33 @@ func (s *standIn) meanBytes() float64 {
 	return float64(s.bytes) / float64(len(s.arrived))
 }
 
+// inspect returns the arrival of a document, if it is of a row of the table and large enough.
+func (s *standIn) inspect(reference, document []byte, inFull bool) (arrival, error) {
+	id, _ := strconv.Atoi(string(reference))
+	if id < 1 || id > len(s.arrived) {
+		return arrival{}, fmt.Errorf("%.200q is not a row of the table", reference)
+	}
+	e := s.expected[(id-1)%len(s.expected)]
+	if len(document) < e.leastBytes() || inFull && !e.heldBy(id, document) {
+		return arrival{}, fmt.Errorf("document %d lacks the text of its row: %.1000s", id, document)
+	}
+	return arrival{id, document}, nil
+}
+
+// note counts the arrivals, or keeps the error if there is one.
+func (s *standIn) note(err error, arrivals ...arrival) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.err = cmp.Or(s.err, err)
+	for _, a := range arrivals {
+		if err == nil && !s.arrived[a.id-1] {
+			s.arrived[a.id-1] = true
+			s.bytes += len(a.document)
+			s.awaited--
+		}
+	}
+}
+
 func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
@@ -73,25 +100,14 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	buffer := s.buffers.Get().(*bytes.Buffer)
 	defer s.buffers.Put(buffer)
 	arrivals, err := s.read(r, buffer)
-	if err == nil && s.archive != nil {
-		err = s.archive.add(arrivals)
+	if err == nil && s.keep != nil {
+		err = s.keep(arrivals)
 	}
 	var answer []byte
 	if err == nil {
 		answer, err = bulkAnswer(r.URL.Query().Get("filter_path"), len(arrivals))
 	}
-
-	s.mu.Lock()
-	s.err = cmp.Or(s.err, err)
-	for _, a := range arrivals {
-		if !s.arrived[a.id-1] {
-			s.arrived[a.id-1] = true
-			s.bytes += len(a.document)
-			s.awaited--
-		}
-	}
-	s.mu.Unlock()
-
+	s.note(err, arrivals...)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
@@ -122,15 +138,14 @@ func (s *standIn) read(r *http.Request, buffer *bytes.Buffer) (arrivals []arriva
 		document, rest, _ = bytes.Cut(rest, []byte("\n"))
 		_, text, _ := bytes.Cut(action, []byte(`"_id":"`))
 		text, _, _ = bytes.Cut(text, []byte(`"`))
-		id, _ := strconv.Atoi(string(text))
-		if id < 1 || id > len(s.arrived) || !bytes.HasPrefix(action, []byte(`{"index"`)) {
-			return nil, fmt.Errorf("%.200s does not index a row of the table", action)
+		if !bytes.HasPrefix(action, []byte(`{"index"`)) {
+			return nil, fmt.Errorf("%.200s does not index a document", action)
 		}
-		e := s.expected[(id-1)%len(s.expected)]
-		if len(document) < e.leastBytes() || len(arrivals) == 0 && !e.heldBy(id, document) {
-			return nil, fmt.Errorf("document %d lacks the text of its row: %.1000s", id, document)
+		a, err := s.inspect(text, document, len(arrivals) == 0)
+		if err != nil {
+			return nil, err
 		}
-		arrivals = append(arrivals, arrival{id, document})
+		arrivals = append(arrivals, a)
 	}
 	return arrivals, nil
 }

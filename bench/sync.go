@@ -12,19 +12,10 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tablefeed/tablefeed/internal/testserver"
 )
-
-// A trial is one line of the report of -sync.
-type trial struct {
-	entry
-	name, yardstick string // as -only knows them
-	run             func(*syncBench, context.Context, *trial) (result, error)
-	documentBytes   float64
-}
 
 // A syncBench is what the trials share.
 type syncBench struct {
@@ -88,21 +79,12 @@ func runSync(ctx context.Context, o options) error {
 		b.indexURL = search.URL
 	}
 
-	for round := 1; round <= o.rounds; round++ {
-		for _, t := range trials {
-			flushDisks()
-			r, err := t.run(b, ctx, t)
-			if err != nil {
-				return fmt.Errorf("%s: %w", t.title, err)
-			}
-			t.results = append(t.results, r)
-			fmt.Fprintf(os.Stderr, "round %d: %s: %d documents in %.2f s, %.2f s of CPU, %.0f MiB\n",
-				round, t.title, t.rows, r.seconds, r.cpuSeconds, r.peakMiB)
-		}
+	if err := runTrials(ctx, trials, o.rounds); err != nil {
+		return err
 	}
 	fmt.Printf("\npostgres %s, %d cores; read and verify on %s; rounds: %d; median rate and CPU, highest peak of memory\n\n",
 		b.version, runtime.NumCPU(), index, o.rounds)
-	return reportSync(os.Stdout, trials)
+	return reportTrials(os.Stdout, trials, targetSyncMiB)
 }
 
 // plan lists the chosen trials, in the order in which they run.
@@ -123,23 +105,13 @@ func (b *syncBench) plan(o options) ([]*trial, error) {
 	backfill := command("backfill", "sync.ini", "", "backfill")
 	b.backfiller = backfill.contender
 	clean := fmt.Sprintf(" %d in the index: 0 missing, 0 stale, 0 extra, 0 changing", b.rows)
-	trials := []*trial{
-		{name: "plain", run: (*syncBench).plain, entry: command("plain drain", "connector.ini", "", "run", "--once")},
-		{name: "sync", yardstick: "plain", run: (*syncBench).sync, entry: command("sync task", "sync.ini", "", "run", "--once")},
-		{name: "backfill", yardstick: "plain", run: (*syncBench).backfill, entry: backfill},
-		{name: "read", run: (*syncBench).read, entry: entry{rows: b.rows, contender: contender{title: "read, bare client", program: self}}},
-		{name: "verify", yardstick: "read", run: (*syncBench).onIndex, entry: command("verify", "sync.ini", clean, "verify")},
-	}
-	if o.only == "" {
-		return trials, nil
-	}
-	names := strings.Split(o.only, ",")
-	for _, name := range names {
-		if !slices.ContainsFunc(trials, func(t *trial) bool { return t.name == name }) {
-			return nil, fmt.Errorf("-only has %q; choose from plain, sync, backfill, read and verify", name)
-		}
-	}
-	return slices.DeleteFunc(trials, func(t *trial) bool { return !slices.Contains(names, t.name) }), nil
+	return choose(o.only, []*trial{
+		{name: "plain", run: b.plain, entry: command("plain drain", "connector.ini", "", "run", "--once")},
+		{name: "sync", yardstick: "plain", share: targetShare, run: b.sync, entry: command("sync task", "sync.ini", "", "run", "--once")},
+		{name: "backfill", yardstick: "plain", share: targetShare, run: b.backfill, entry: backfill},
+		{name: "read", run: b.read, entry: entry{rows: b.rows, contender: contender{title: "read, bare client", program: self}}},
+		{name: "verify", yardstick: "read", share: targetShare, run: b.onIndex, entry: command("verify", "sync.ini", clean, "verify")},
+	})
 }
 
 // plain, like sync, clears its dead rows away, or autovacuum would during the next trial.
@@ -170,11 +142,11 @@ func (b *syncBench) sync(ctx context.Context, t *trial) (result, error) {
 // backfill also loads the archive if that is still empty, which slows this one run a little.
 func (b *syncBench) backfill(ctx context.Context, t *trial) (result, error) {
 	sink := newStandIn(b.rows, b.products)
-	if b.indexBytes == 0 {
-		sink.archive = b.archive
+	if b.indexBytes == 0 && b.archive != nil {
+		sink.keep = b.archive.add
 	}
 	r, err := deliver(ctx, b.backfiller, b.url, sink, b.noEvents)
-	if t.documentBytes = sink.meanBytes(); sink.archive != nil {
+	if t.documentBytes = sink.meanBytes(); sink.keep != nil {
 		b.indexBytes = t.documentBytes
 	}
 	return r, err

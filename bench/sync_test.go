@@ -39,7 +39,7 @@ func archived(t *testing.T, rows int, body string) string {
 	}
 	t.Cleanup(a.remove)
 	sink := newStandIn(rows, samples)
-	sink.archive = a
+	sink.keep = a.add
 	in, out := httptest.NewServer(sink), httptest.NewServer(a)
 	t.Cleanup(in.Close)
 	t.Cleanup(out.Close)
@@ -126,16 +126,16 @@ func TestProductNeedsItsChildren(t *testing.T) {
 
 func TestSyncReportJudgesEachByItsYardstick(t *testing.T) {
 	line := func(name, yardstick string, bytes float64, r result) *trial {
-		return &trial{entry: entry{contender{title: name}, 600, []result{r}}, name: name, yardstick: yardstick, documentBytes: bytes}
+		return &trial{entry: entry{contender{title: name}, 600, []result{r}}, name: name, yardstick: yardstick, share: targetShare, documentBytes: bytes}
 	}
 	var out strings.Builder
-	err := reportSync(&out, []*trial{
+	err := reportTrials(&out, []*trial{
 		line("plain", "", 650, result{1, 1, 30}),
 		line("sync", "plain", 660, result{2, 1, 97}),
 		line("backfill", "plain", 500, result{1, 1, 96}),
 		line("read", "", 660, result{0.5, 1, 30}),
 		line("verify", "read", 660, result{2, 1, 96}),
-	})
+	}, targetSyncMiB)
 	if err != nil {
 		t.Fatal(err)
 	}
