@@ -20,19 +20,7 @@ import (
 
 var _ fetchtask.Rebuilder = (*Sink)(nil)
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t testing.TB, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Fatalf("error %v, want one with %q", err, text)
-	}
-}
+var must, wantError = sinktest.Must, sinktest.WantError
 
 func fresh(t testing.TB) Config {
 	return Config{Path: config.Path(filepath.Join(t.TempDir(), "index.db"))}

@@ -13,19 +13,7 @@ import (
 	"github.com/tablefeed/tablefeed/internal/sink/sinktest"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t testing.TB, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Fatalf("error %v, want one with %q", err, text)
-	}
-}
+var must, wantError = sinktest.Must, sinktest.WantError
 
 func at(path ...string) Config { return Config{Path: config.Path(filepath.Join(path...))} }
 

@@ -52,12 +52,8 @@ func (c *client) check(ctx context.Context) error {
 	}
 	var problems []error
 	for _, p := range probes {
-		var body []byte
-		if p.method == http.MethodPost {
-			// The server looks at the key first, and makes no task of what is not JSON.
-			body = []byte("check")
-		}
-		if _, err := c.call(ctx, p.method, p.path, body); except(err, noIndex, "malformed_payload") != nil {
+		// The server looks at the key first, and makes no task of a POST without a body.
+		if _, err := c.call(ctx, p.method, p.path, nil); except(err, noIndex, "missing_payload") != nil {
 			problems = append(problems, fmt.Errorf("try %s on index %s: %w", p.action, c.live, err))
 		}
 	}

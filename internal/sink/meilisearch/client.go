@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -25,6 +24,7 @@ type client struct {
 	live        string // the index that users search
 	header      http.Header
 	credentials sink.Credentials
+	watch       chan struct{} // full while someone polls a task closely
 }
 
 func newClient(c Config) (*client, error) {
@@ -37,7 +37,7 @@ func newClient(c Config) (*client, error) {
 	}
 	cl := &client{
 		address: address.Base, live: c.Index, credentials: sink.Token("Bearer", c.APIKey),
-		header: http.Header{"Content-Type": {"application/json"}},
+		header: http.Header{"Content-Type": {"application/json"}}, watch: make(chan struct{}, 1),
 	}
 	cl.credentials.Authorize(cl.header)
 	cl.http, err = sink.NewHTTPClient(c.CAFile, c.Timeout)
@@ -55,6 +55,10 @@ func (c *client) call(ctx context.Context, method, path string, body []byte) (gj
 	case err != nil:
 		return gjson.Result{}, err
 	case !reply.OK():
+		if len(body) > 0 {
+			// After answering before it has read a body, the server may ignore that connection.
+			c.http.Close()
+		}
 		return gjson.Result{}, c.fault(reply.Status, object)
 	case !object.IsObject() || !gjson.Valid(reply.Body):
 		return gjson.Result{}, c.stranger()
@@ -73,49 +77,6 @@ func (c *client) get(ctx context.Context, path, member string) (gjson.Result, er
 
 func (c *client) stranger() error {
 	return fmt.Errorf("%s does not answer as Meilisearch does; set URL to the server's address, without the index", c.address)
-}
-
-// perform enqueues a task and waits for its end. A task that fails is a *fault.
-func (c *client) perform(ctx context.Context, method, path string, body []byte) error {
-	accepted, err := c.call(ctx, method, path, body)
-	if err != nil {
-		return err
-	}
-	uid := accepted.Get("taskUid")
-	if uid.Type != gjson.Number {
-		return c.stranger()
-	}
-	// There is no time limit while the server answers: to give up and send the
-	// documents again would only lengthen its queue.
-	for start := time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pollDelay(time.Since(start))):
-		}
-		task, err := c.get(ctx, "/tasks/"+uid.Raw, "status")
-		switch {
-		case err != nil:
-			return err
-		case unfinished(task):
-		case task.Get("status").Str == "succeeded":
-			return nil
-		case task.Get("error").IsObject():
-			return c.fault(0, task.Get("error"))
-		default:
-			return fmt.Errorf("the server's task %s was %s", uid.Raw, task.Get("status").Str)
-		}
-	}
-}
-
-// pollDelay notices a task's end within an eighth of its time, and within 0.1 s.
-func pollDelay(waited time.Duration) time.Duration {
-	return min(max(waited/8, 2*time.Millisecond), 100*time.Millisecond)
-}
-
-func unfinished(task gjson.Result) bool {
-	status := task.Get("status").Str
-	return status == "enqueued" || status == "processing"
 }
 
 func indexPath(index string) string  { return "/indexes/" + index }

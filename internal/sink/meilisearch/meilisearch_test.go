@@ -40,9 +40,7 @@ func newFixture(t testing.TB) *fixture {
 
 func (f *fixture) must(err error) {
 	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
+	sinktest.Must(f, err)
 }
 
 func (f *fixture) open(c Config) *Sink {

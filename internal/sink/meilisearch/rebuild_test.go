@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -86,5 +87,44 @@ func TestScanWhileDocumentsMove(t *testing.T) {
 	found, err := sinktest.Read(t, r)
 	if f.must(err); len(found) != 400 || pages.Load() < 2 {
 		t.Errorf("%d documents in %d pages, want 400 in several", len(found), pages.Load())
+	}
+}
+
+// Large documents make small pages, and many of them.
+func TestScanBesideABusyWriter(t *testing.T) {
+	f := newFixture(t)
+	f.configure(`{"searchableAttributes":["none"]}`)
+	const documents = 600
+	fields := `{"text":"` + strings.Repeat("-", 30_000) + `"}`
+	var all []document.Change
+	for i := range documents {
+		all = append(all, add(fmt.Sprint(i), fields))
+	}
+	sinktest.Apply(t, f.sink, all...)
+	var stop atomic.Bool
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for i := 0; !stop.Load(); i += 12 {
+			var changes []document.Change
+			for n := i; n < i+12; n += 4 {
+				changes = append(changes, remove(fmt.Sprint(n%documents)), all[(n+2)%documents])
+			}
+			if _, err := f.sink.Apply(t.Context(), changes); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	defer writer.Wait()
+	defer stop.Store(true)
+	r, err := OpenReader(f.config, "")
+	f.must(err)
+	defer r.Close()
+	found, err := sinktest.Read(t, r)
+	f.must(err)
+	for i := 1; i < documents; i += 2 {
+		if found[fmt.Sprint(i)] != fields {
+			t.Fatalf("document %d, which never changed, was not visited", i)
+		}
 	}
 }

@@ -26,19 +26,7 @@ var add, update, remove = sinktest.Add, sinktest.Update, sinktest.Remove
 
 func TestMain(m *testing.M) { testserver.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t testing.TB, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Fatalf("error %v, want one with %q", err, text)
-	}
-}
+var must, wantError = sinktest.Must, sinktest.WantError
 
 // wantOutage checks that the changes fail with an error, and that none is set aside.
 func wantOutage(t testing.TB, s *Sink, text string, changes ...document.Change) {

@@ -42,9 +42,7 @@ func Read(t testing.TB, r fetchtask.Reader) (map[string]string, error) {
 
 func (s *subject) must(err error) {
 	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
+	Must(s, err)
 }
 
 func (s *subject) wantError(err, want error) {
