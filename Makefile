@@ -21,7 +21,7 @@ test: ## run the tests on the servers that are installed; RACE=1 adds the race d
 	@go run ./internal/testserver/withservers sh -c 'go test "$$@" ./...; status=$$?; go -C bench test "$$@" ./... && exit $$status' \
 		test $(if $(filter 1,$(RACE)),-race) $(ARGS)
 
-servers: ## install PostgreSQL, MariaDB, PgBouncer, MySQL, OpenSearch and Meilisearch for the tests
+servers: ## install the databases, search servers and brokers for the tests
 	scripts/install.sh debian mysql opensearch meilisearch
 
 lint: ## run golangci-lint and go vet

@@ -2,7 +2,8 @@
 # Installs what the tests and the linter need. What is already there is left alone.
 #
 # usage: scripts/install.sh PART...
-#   debian         Debian's PostgreSQL, MariaDB and PgBouncer; no service is started
+#   debian         Debian's PostgreSQL, MariaDB, PgBouncer, RabbitMQ, ActiveMQ and JDK;
+#                  no service is started
 #   mysql          conda-forge's MySQL server
 #   opensearch     conda-forge's OpenSearch, with its Java
 #   meilisearch    conda-forge's Meilisearch
@@ -22,11 +23,12 @@ as_root() {
 
 debian() {
 	command -v apt-get >/dev/null ||
-		fail "There is no apt-get here. Install PostgreSQL, MariaDB and PgBouncer, and put postgres, mariadbd and pgbouncer on PATH."
+		fail "There is no apt-get here. Install PostgreSQL, MariaDB, PgBouncer and RabbitMQ, and put postgres, mariadbd, pgbouncer, rabbitmq-server and erl on PATH."
 	missing=
-	for package in postgresql mariadb-server pgbouncer sqlite3; do
+	for package in postgresql mariadb-server pgbouncer sqlite3 rabbitmq-server activemq; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' $package 2>/dev/null)" = installed ] || missing="$missing $package"
 	done
+	command -v javac >/dev/null || missing="$missing default-jdk-headless" # for the JMS consumer
 	[ -n "$missing" ] || return 0
 
 	# Debian starts a service on installing it, unless this policy says no. An
@@ -39,15 +41,21 @@ debian() {
 		as_root chmod 755 $policy
 	fi
 	services=
-	for service in postgresql mariadb pgbouncer; do
+	for service in postgresql mariadb pgbouncer rabbitmq-server activemq; do
 		[ -e /etc/init.d/$service ] || services="$services $service"
 	done
+	# Erlang brings a socket unit that would listen at the next boot.
+	[ -e /usr/bin/epmd ] || epmd='epmd.socket epmd.service'
 	as_root apt-get update -qq
 	# shellcheck disable=SC2086 # a list of words
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing
 	for service in $services; do
 		as_root update-rc.d "$service" disable
 	done
+	if [ -n "${epmd-}" ] && command -v systemctl >/dev/null; then
+		# shellcheck disable=SC2086 # a list of words
+		as_root systemctl disable $epmd
+	fi
 }
 
 # conda FOLDER PACKAGE=VERSION

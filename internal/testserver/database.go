@@ -69,10 +69,7 @@ func New(t testing.TB, server string) *Database {
 // Private returns a database on a server of its own, which the test may Crash.
 func Private(t testing.TB, server string) *Database {
 	t.Helper()
-	s, err := Start(t.Context(), server, Options{})
-	require(t, err)
-	t.Cleanup(s.Stop)
-	name := freshName()
+	s, name := PrivateServer(t, server), freshName()
 	url, err := CreateDatabase(t.Context(), s.URL, name)
 	require(t, err)
 	return open(t, &Database{Server: server, Name: name, URL: url, private: s})
@@ -126,17 +123,16 @@ func (d *Database) Crash(t testing.TB) {
 	if d.private == nil || d.private.process == nil {
 		t.Fatal("only a running Private server can crash")
 	}
-	d.private.process.crash()
-	d.private.process = nil
+	d.private.Crash()
 }
 
 // Start starts a crashed server again at the same address, and waits until it answers.
 func (d *Database) Start(t testing.TB) {
 	t.Helper()
-	if d.private == nil || d.private.process != nil {
+	if d.private == nil {
 		t.Fatal("only a crashed Private server can start")
 	}
-	require(t, d.private.launch(context.Background()))
+	require(t, d.private.Start(context.Background()))
 	// The idle connections died with the server.
 	d.DB.SetMaxIdleConns(0)
 	d.DB.SetMaxIdleConns(idleConnections)

@@ -35,6 +35,13 @@ func find(server string) (string, error) {
 		places = append(inPrefixes("opensearch/libexec/opensearch/bin/opensearch"), "opensearch")
 	case "meilisearch":
 		places = append(inPrefixes("meilisearch/bin/meilisearch"), "meilisearch")
+	case "rabbitmq":
+		// The one on Debian's PATH is a wrapper that switches to the system's user.
+		places = []string{"/usr/lib/rabbitmq/bin/rabbitmq-server", "rabbitmq-server"}
+	case "activemq":
+		if _, err := os.Stat(filepath.Join(activemqHome, "bin/activemq.jar")); err == nil {
+			places = []string{"java"}
+		}
 	case "pgbouncer":
 		places = []string{"pgbouncer", "/usr/sbin/pgbouncer"}
 	}

@@ -91,7 +91,7 @@ func opensearchRecipe(s *Server) (recipe, error) {
 	}, nil
 }
 
-// request is an error unless the answer is 200 or 202. The key may be empty.
+// request is an error unless the answer is a success. The key may be empty.
 func request(ctx context.Context, method, url, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -108,7 +108,7 @@ func request(ctx context.Context, method, url, key string) error {
 		return err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusAccepted {
+	if resp.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("%s %s: %s", method, req.URL.Redacted(), resp.Status)
 	}
 	return nil

@@ -39,8 +39,7 @@ func (s *Server) spawn(command []string, quit syscall.Signal) (*process, error) 
 	defer log.Close()
 
 	server := exec.CommandContext(context.Background(), command[0], command[1:]...)
-	// The caller's PGPORT, JAVA_HOME and the like are meant for other servers.
-	server.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "TMPDIR=" + s.dir}, s.recipe.env...)
+	server.Env = s.environment()
 	server.Dir, server.Stdout, server.Stderr = s.dir, log, log
 	server.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: owner}
 	if err := server.Start(); err != nil {

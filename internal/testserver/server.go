@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"testing"
 	"time"
 )
 
@@ -40,6 +41,8 @@ type Server struct {
 	options  Options
 	recipe   recipe
 	process  *process
+
+	otherPorts [3]int // free, for a server that needs several
 }
 
 // A recipe says how to run one kind of server in its scratch folder.
@@ -59,6 +62,8 @@ var recipes = map[string]func(*Server) (recipe, error){
 	"mysql":       mysqlRecipe,
 	"opensearch":  opensearchRecipe,
 	"meilisearch": meilisearchRecipe,
+	"rabbitmq":    rabbitmqRecipe,
+	"activemq":    activemqRecipe,
 }
 
 // Start starts one of the Shared kinds of server and waits until it answers.
@@ -76,6 +81,11 @@ func start(ctx context.Context, name string, o Options, plan func(*Server) (reci
 	var err error
 	if s.port, err = freePort(ctx); err != nil {
 		return nil, err
+	}
+	for i := range s.otherPorts {
+		if s.otherPorts[i], err = freePort(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if s.dir, err = os.MkdirTemp("", "tablefeed-"+name+"-"); err != nil {
 		return nil, err
@@ -101,6 +111,36 @@ func (s *Server) Stop() {
 		s.process = nil
 	}
 	_ = os.RemoveAll(s.dir) // What is left is in the system's folder for temporary files.
+}
+
+// Crash kills the server as kill -9 does, and keeps its data.
+func (s *Server) Crash() {
+	if s.process != nil {
+		s.process.crash()
+		s.process = nil
+	}
+}
+
+// Start starts a crashed server again at the same address, and waits until it answers.
+func (s *Server) Start(ctx context.Context) error {
+	if s.process != nil {
+		return errors.New("only a crashed server can start")
+	}
+	return s.launch(ctx)
+}
+
+// PrivateServer starts a server that the test may Crash, and stops it when the test ends.
+func PrivateServer(t testing.TB, server string) *Server {
+	t.Helper()
+	s, err := Start(t.Context(), server, Options{})
+	require(t, err)
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// environment leaves out the caller's PGPORT, JAVA_HOME and the like, which are meant for other servers.
+func (s *Server) environment() []string {
+	return append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "TMPDIR=" + s.dir}, s.recipe.env...)
 }
 
 func (s *Server) prepare(ctx context.Context) error {

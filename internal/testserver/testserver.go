@@ -1,4 +1,4 @@
-// Package testserver gives tests and benchmarks real database and search servers.
+// Package testserver gives tests and benchmarks real databases, search servers and brokers.
 //
 // A server is started on first use, once for each test process, on 127.0.0.1 and
 // in a scratch folder. It ends with that process, however the process ends. Its
@@ -8,8 +8,9 @@
 // TABLEFEED_POSTGRES_URL, TABLEFEED_MARIADB_URL, TABLEFEED_MYSQL_URL,
 // TABLEFEED_OPENSEARCH_URL and TABLEFEED_MEILISEARCH_URL name servers that already
 // run; the user in the URL must be an administrator, and for Meilisearch the password
-// is the master key. The withservers command sets them, so that all packages share
-// one server of each kind.
+// is the master key. TABLEFEED_RABBITMQ_URL ends with ?management=PORT, and
+// TABLEFEED_ACTIVEMQ_URL, a stomp:// address, with ?openwire=PORT. The withservers
+// command sets them all, so that all packages share one server of each kind.
 //
 // A test whose server is not installed is skipped, or fails if
 // TABLEFEED_REQUIRE_SERVERS is 1.
@@ -26,7 +27,7 @@ import (
 )
 
 // Shared lists the servers that tests can share, each in a database or index of its own.
-var Shared = []string{"postgres", "mariadb", "mysql", "opensearch", "meilisearch"}
+var Shared = []string{"postgres", "mariadb", "mysql", "opensearch", "meilisearch", "rabbitmq", "activemq"}
 
 // Variable is the environment variable that names a running server of this kind.
 func Variable(server string) string {
@@ -54,7 +55,9 @@ type lazyServer struct {
 	err    error
 }
 
-var onDemand = map[string]*lazyServer{"postgres": {}, "mariadb": {}, "mysql": {}, "opensearch": {}, "meilisearch": {}}
+var onDemand = map[string]*lazyServer{
+	"postgres": {}, "mariadb": {}, "mysql": {}, "opensearch": {}, "meilisearch": {}, "rabbitmq": {}, "activemq": {},
+}
 
 // sharedURL is the administrator's URL of the server that this process uses.
 func sharedURL(t testing.TB, server string) string {
