@@ -17,6 +17,7 @@ type layout struct {
 	root      element
 	reference *element // nil if the skeleton has none
 	xml       []xmlPart
+	xmlRoot   string // the name of its root element
 	holes     []hole
 	// bareReference is true for XML that is only a DREREFERENCE element.
 	bareReference bool

@@ -85,18 +85,19 @@ func (r *Renderer) keyReference(row document.Row) (string, error) {
 		case len(r.keys) == 1:
 			out = v.AppendText(out)
 		case i == 0:
-			out = appendKeyPart(out, v)
+			out = AppendKeyPart(out, v)
 		default:
-			out = appendKeyPart(append(out, '/'), v)
+			out = AppendKeyPart(append(out, '/'), v)
 		}
 	}
 	r.scratch = out
 	return string(out), nil
 }
 
-// appendKeyPart escapes so that the parts can be told apart again. Changing this
-// would orphan every document with a composite key.
-func appendKeyPart(out []byte, v document.Value) []byte {
+// AppendKeyPart appends one column of a composite reference, escaped so that the
+// parts can be told apart again. Changing this would orphan every document
+// with a composite key.
+func AppendKeyPart(out []byte, v document.Value) []byte {
 	if v.Kind == document.Null {
 		return append(out, "%null"...)
 	}

@@ -33,6 +33,7 @@ type survey struct {
 }
 
 func (t *Template) survey() error {
+	t.outlook, t.roots = outlook{}, nil // a bound copy must not share them
 	s := survey{Template: t, random: rand.New(rand.NewPCG(1, 1)), covered: map[*node]bool{}, names: map[string]bool{}}
 	if err := s.cover(nil); err != nil {
 		return err
@@ -148,6 +149,10 @@ func (s *survey) record(r *route, sk *skeleton, l *layout) {
 		if m.kind != spliceElement {
 			s.names[m.name] = true
 		}
+	}
+	s.outlook.add(&l.root)
+	if l.xmlRoot != "" && !slices.Contains(s.roots, l.xmlRoot) {
+		s.roots = append(s.roots, l.xmlRoot)
 	}
 	s.guessed = s.guessed || sk.guessed
 	if l.reference == nil {

@@ -35,6 +35,8 @@ type Template struct {
 	reference []*node
 	shape     string
 	fields    []string // the top-level fields of every branch
+	outlook   outlook
+	roots     []string // the names of an XML root element
 	mutates   bool     // it may change the row, so a column need not be what was read
 
 	// Until New has bound it to its sub-tables, any column may turn out to be one.

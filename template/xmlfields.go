@@ -34,6 +34,7 @@ func (t *tag) members() []member {
 }
 
 func (p *xmlParser) layout(root *tag) (*layout, error) {
+	name := root.name
 	switch documents := root.documents(); {
 	case len(documents) > 1:
 		return nil, p.errorf(documents[1].at, oneHint)
@@ -47,7 +48,7 @@ func (p *xmlParser) layout(root *tag) (*layout, error) {
 			return nil, p.errorf(p.holes[hole].at, "the template of %s gives only text, which belongs to no field; put an element around it", p.holes[hole].table.name)
 		}
 	}
-	l := &layout{xml: p.out, bareReference: root.name == ""}
+	l := &layout{xml: p.out, xmlRoot: name, bareReference: root.name == ""}
 	if !l.bareReference {
 		end := xmlPart{part{slot: noSlot}, inConstants}
 		if p.out[root.from-1].text == "/>" {

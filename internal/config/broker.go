@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -37,8 +38,9 @@ type Document struct {
 	SubTables        []SubTable `ini:"SubTables" help:"The sections that give it child rows, unless the task has its own."`
 	Schema           Path       `ini:"Schema" help:"A JSON Schema file that a JSON document must satisfy, whether written or read."`
 	Required         []string   `ini:"Required" help:"The fields that must be there and neither null nor empty, separated by commas. Write a.b for a nested one."`
+	MaxDocumentSize  Size       `ini:"MaxDocumentSize" default:"16MiB" min:"1" max:"1GiB" help:"A larger message is not read, and follows DeadLetter."`
 	Sinks            []string   `ini:"Sink" help:"The sections that say where it goes when it is read. The embedded index in StateDirectory if left out."`
-	ReferenceColumns []string   `ini:"ReferenceColumns" help:"The fields that name it when it is read; a.b for a nested one. If left out, the message's Reference header, or else its id."`
+	ReferenceColumns []string   `ini:"ReferenceColumns" help:"The fields that name it when it is read; a.b for a nested one. If left out, the message's Reference header, the _id or DREREFERENCE in its body, or else its id."`
 	ReferencePrefix  string     `ini:"ReferencePrefix" help:"Text put before the reference of each one that is read, to keep different documents apart in one index."`
 }
 
@@ -46,6 +48,13 @@ type Document struct {
 func (d *Document) UnmarshalText(name []byte) error {
 	d.Name = string(name)
 	return nil
+}
+
+var verbNoun = regexp.MustCompile(`^\pL[\pL\pN_-]*\.[\pL\pN_-]+$`)
+
+// IsBOD reports whether d is a BOD, by its Format or else by its name.
+func (d Document) IsBOD() bool {
+	return d.Format == FormatBOD || d.Format == "" && verbNoun.MatchString(d.Name)
 }
 
 // Routing returns b. Settings that have this method are a broker's.
@@ -74,4 +83,14 @@ func (b *Broker) ReadQueueOf(d Document) string {
 		return b.DefaultReadQueue
 	}
 	return cmp.Or(d.ReadQueue, b.DefaultReadQueue)
+}
+
+// ReadQueues returns the queues of the documents with Read, each once.
+func (b *Broker) ReadQueues() (queues []string) {
+	for _, d := range b.Documents {
+		if queue := b.ReadQueueOf(d); d.Read && queue != "" && !slices.Contains(queues, queue) {
+			queues = append(queues, queue)
+		}
+	}
+	return queues
 }

@@ -26,11 +26,15 @@ type Config struct {
 	Path      string // absolute
 	Connector Connector
 	Tasks     []Task // in the order of the list in [FetchTasks]
-	// Sinks holds the sinks that tasks name, by the names in Task.Sinks. The default embedded
-	// index, whose name is "", is not among them.
+	// Sinks holds every broker, and the sinks that tasks and read documents name. The
+	// default embedded index, whose name is "", is not among them.
 	Sinks map[string]Sink
-	Files []string // the files that Path includes, absolute
-	Notes []string // sentences for the log, on what was skipped in an IDOL connector's file
+	// Brokers are the names in Sinks whose settings embed Broker, in the order of the file.
+	Brokers []string
+	// Defaults is what [FetchTasks] gives every task. It has no Name, and always a Schedule.
+	Defaults Task
+	Files    []string // the files that Path includes, absolute
+	Notes    []string // sentences for the log, on what was skipped in an IDOL connector's file
 }
 
 // A Constant is a field with a fixed text.
@@ -41,6 +45,8 @@ type Connector struct {
 	StateDirectory        Path              `ini:"StateDirectory" default:"state" help:"Folder for dead letters, progress and the default embedded index. Keep it on a disk that outlives the process."`
 	StateConnectionString Secret            `ini:"StateConnectionString" help:"A PostgreSQL or MySQL database that holds dead letters and progress in place of the SQLite file in StateDirectory. Set it in containers and when several instances run."`
 	Schedule              schedule.Schedule `ini:"Schedule" default:"@every 1s" help:"When tasks run, unless the task or [FetchTasks] has a Schedule."`
+	TrackedMessages       int               `ini:"TrackedMessages" default:"100000" min:"1" max:"100000000" help:"How many entries the message tracker keeps."`
+	TrackedFor            time.Duration     `ini:"TrackedFor" default:"168h" min:"1s" help:"How long the message tracker keeps an entry."`
 }
 
 // A Task is a fetch task's section, with what it inherits from [FetchTasks].
@@ -53,7 +59,7 @@ type Task struct {
 	Constants []Constant
 
 	ConnectionString Secret            `ini:"ConnectionString" required:"true" help:"The database: postgres://user:password@host/db, mysql://user:password@host:3306/db, sqlite:path, a driver's own form, or ODBC style."`
-	EventTableType   string            `ini:"EventTableType" oneof:"add,update,remove,sync" help:"What each row does to its document. With sync a row only names the document, which is added if DocumentSQL has it and removed if not. A task has this or OperationColumn."`
+	EventTableType   string            `ini:"EventTableType" oneof:"add,update,remove,sync" help:"What each row does to its document. With sync a row only names the document, which is added if DocumentSQL has it and removed if not. A task has this or OperationColumn; one that writes only to brokers may have neither, and then adds."`
 	OperationColumn  string            `ini:"OperationColumn" help:"The column in which each row names its operation: add, insert, create, i or c; update or u; remove, delete or d."`
 	OrderColumn      string            `ini:"OrderColumn" help:"A column filled from one sequence or clock that all event tables of the group share. Their events are applied in its order; without it, adds go first, then updates, then removes. Not for sync."`
 	SQL              string            `ini:"SQL" required:"true" help:"The SELECT that returns the waiting events. It needs no LIMIT. Give it an ORDER BY if a document can have several events."`
@@ -70,6 +76,8 @@ type Task struct {
 	MaxDocumentSize  Size              `ini:"MaxDocumentSize" default:"16MiB" min:"1" max:"1GiB" help:"A row that renders to a larger document becomes a dead letter."`
 	Timeout          time.Duration     `ini:"Timeout" default:"60s" min:"100ms" max:"24h" help:"The longest that the database may stay silent before the connection counts as lost. Raise it for a query that is slow to return its first row."`
 	Sinks            []string          `ini:"Sink" help:"The sections that say where documents go, separated by commas. An event is deleted once all have confirmed it. The embedded index in StateDirectory if left out."`
+	Document         string            `ini:"Document" help:"With a broker in Sink: which of its Documents each row is sent as. Template and SubTables are the document's if left out."`
+	EventType        string            `ini:"EventType" help:"With a broker in Sink, in place of Document: the type of event as which each row is published."`
 	Group            string            `ini:"Group" help:"Tasks of one group share one writer, which keeps their events in order. Tasks with the same connection and sink form a group if left out."`
 }
 
