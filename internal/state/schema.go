@@ -21,8 +21,8 @@ func migrations(d *database.Dialect) []migration {
 }
 
 // storeTable has one row: the schema's version, and the last number that was used
-// for a letter's ID or ordinal or a job's revision. Writers take turns by locking
-// that row.
+// for a letter's ID or ordinal, or for the revision of a job or a subscription.
+// Writers take turns by locking that row.
 var storeTable = table{
 	name:    "tablefeed_store",
 	columns: `id INTEGER PRIMARY KEY, version INTEGER NOT NULL, counter BIGINT NOT NULL`,
@@ -61,7 +61,7 @@ func version1(d *database.Dialect) migration {
 }
 
 func version2(d *database.Dialect) migration {
-	return createAll(d, []table{ticketsTable})
+	return createAll(d, []table{ticketsTable, subscriptionsTable, seenTable, seenPagesTable, messagesTable})
 }
 
 func createAll(d *database.Dialect, tables []table) (m migration) {
@@ -80,9 +80,9 @@ type index struct{ suffix, columns string }
 
 func (t table) create(d *database.Dialect) []string {
 	types := map[*database.Dialect]*strings.Replacer{
-		database.Postgres: strings.NewReplacer("{key}", "BIGINT", "{bytes}", "BYTEA", "{hash}", "BYTEA"),
-		database.MySQL:    strings.NewReplacer("{key}", "BIGINT", "{bytes}", "LONGBLOB", "{hash}", "BINARY(32)"),
-		database.SQLite:   strings.NewReplacer("{key}", "INTEGER", "{bytes}", "BLOB", "{hash}", "BLOB"),
+		database.Postgres: strings.NewReplacer("{key}", "BIGINT", "{bytes}", "BYTEA", "{hash}", "BYTEA", "{text}", "TEXT"),
+		database.MySQL:    strings.NewReplacer("{key}", "BIGINT", "{bytes}", "LONGBLOB", "{hash}", "BINARY(32)", "{text}", "LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"),
+		database.SQLite:   strings.NewReplacer("{key}", "INTEGER", "{bytes}", "BLOB", "{hash}", "BLOB", "{text}", "TEXT"),
 	}
 	create := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s", t.name, types[d].Replace(strings.Join(strings.Fields(t.columns), " ")))
 	if d == database.MySQL {

@@ -1,9 +1,10 @@
-// Package state keeps what must outlive the process, dead letters, jobs and
-// the progress of each task, in tables named tablefeed_* on SQLite, PostgreSQL
-// or MySQL. Several processes may use one store at once.
+// Package state keeps what must outlive the process, such as dead letters, jobs,
+// subscriptions and the progress of each task, in tables named tablefeed_* on
+// SQLite, PostgreSQL or MySQL. Several processes may use one store at once.
 //
 // Text is stored as bytes and compared through SHA-256 hashes, so that neither a
-// collation nor a limit on the length of an index decides what is equal.
+// collation nor a limit on the length of an index decides what is equal. Only
+// subscriptions have columns of text, for people to read.
 package state
 
 import (
