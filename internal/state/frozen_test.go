@@ -96,6 +96,31 @@ func TestSchemaVersion1IsFrozen(t *testing.T) {
 	}
 }
 
+func TestSchemaVersion2IsFrozen(t *testing.T) {
+	want, err := os.ReadFile("testdata/version2.sql")
+	must(t, err)
+	var got []string
+	for _, d := range []*database.Dialect{database.Postgres, database.MySQL, database.SQLite} {
+		got = append(got, migrations(d)[1]...)
+	}
+	if diff := cmp.Diff(strings.Fields(string(want)), strings.Fields(strings.Join(got, ";\n")+";")); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestKeyIsFrozen(t *testing.T) {
+	rows := &document.Rows{Columns: []string{"a", "b", "c"}}
+	rows.Append(document.Value{Kind: document.Integer, Data: []byte("7")})
+	rows.Append(document.Value{Kind: document.Null})
+	rows.Append(document.TextValue("ab"))
+	keys, err := AppendKeys(nil, rows)
+	must(t, err)
+	// printf 'i\00170\000s\002ab' | sha256sum
+	if got := hex.EncodeToString(keys[0].Append(nil)); got != "fa894449e9bfe531701ae4134437daaf" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func FuzzDecodeBody(f *testing.F) {
 	f.Add([]byte(frozenBody))
 	f.Add([]byte("\x01\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"))

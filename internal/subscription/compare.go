@@ -36,8 +36,8 @@ func (d *difference) close() {
 func keyOf(r spill.Record) state.Key { return state.Key{r[0], r[1]} }
 
 // compare reads the result's keys, and the remembered ones unless the sums show
-// that they are the same. Known is the sums of any earlier result.
-func (w *Watch) compare(ctx context.Context, store *state.Store, dir string, known sums) (_ *difference, err error) {
+// that they are the same.
+func (w *Watch) compare(ctx context.Context, store *state.Store, dir string) (_ *difference, err error) {
 	d := &difference{entered: spill.NewSorter(dir), left: spill.NewSorter(dir)}
 	defer func() {
 		if err != nil {
@@ -64,8 +64,7 @@ func (w *Watch) compare(ctx context.Context, store *state.Store, dir string, kno
 		return nil, err
 	}
 	spool.End(nil)
-	if d.sums.rows == d.seen.Sum || known == (sums{d.sums.rows, d.seen.Sum}) {
-		d.sums.keys = d.seen.Sum
+	if last := w.last.Load(); d.sums.rows == d.seen.Sum || last != nil && *last == (sums{d.sums.rows, d.seen.Sum}) {
 		return d, nil
 	}
 	all := spill.NewSorter(dir)
@@ -73,7 +72,11 @@ func (w *Watch) compare(ctx context.Context, store *state.Store, dir string, kno
 	if err := d.gather(ctx, all, spool); err != nil {
 		return nil, err
 	}
-	return d, d.sift(ctx, all)
+	if err := d.sift(ctx, all); err != nil {
+		return nil, err
+	}
+	w.last.Store(&sums{d.sums.rows, d.sums.keys})
+	return d, nil
 }
 
 // The third word of a record in gather's sorter. The fourth of a remembered one is its place.

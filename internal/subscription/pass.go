@@ -61,12 +61,12 @@ func (w *Watch) Open(ctx context.Context, store *state.Store, spoolDir string, s
 
 func (p *Pass) prepare(ctx context.Context, store *state.Store, dir string) error {
 	w := p.watch
-	d, err := w.compare(ctx, store, dir, w.last)
+	d, err := w.compare(ctx, store, dir)
 	if err != nil {
 		return err
 	}
 	defer d.close()
-	p.seen, w.last = d.seen, d.sums
+	p.seen = d.seen
 	if err := d.forget(ctx); err != nil {
 		return err
 	}

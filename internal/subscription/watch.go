@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/database"
@@ -36,8 +37,8 @@ type Watch struct {
 	settings WatchSettings
 	query    *statement.Query
 
-	last     sums // of the result that a pass compared last
-	vanished int  // passes in a row that found no row for any key that had entered
+	last     atomic.Pointer[sums] // of the result that was compared last
+	vanished int                  // passes in a row that found no row for any key that had entered
 }
 
 // NewWatch checks the settings as text, without connecting. Its error joins one
@@ -81,7 +82,7 @@ func (w *Watch) Check(ctx context.Context) (columns []string, err error) {
 
 // Backlog counts the rows that a pass would give. It changes nothing.
 func (w *Watch) Backlog(ctx context.Context, store *state.Store, spoolDir string) (int64, error) {
-	d, err := w.compare(ctx, store, spoolDir, sums{})
+	d, err := w.compare(ctx, store, spoolDir)
 	if err != nil {
 		return 0, err
 	}

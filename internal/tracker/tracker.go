@@ -3,6 +3,7 @@
 package tracker
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -40,7 +41,8 @@ type Limits struct {
 	// Entries is the most untroubled entries, and also the most troubled ones. Up to
 	// a tenth of them go at a time. With zero nothing is tracked.
 	Entries int
-	// Age is how long an entry is kept. Zero means no limit.
+	// Age is how long an entry is kept, and then up to a tenth or a minute more,
+	// whichever is less. Zero means no limit.
 	Age time.Duration
 }
 
@@ -141,6 +143,7 @@ func (t *Tracker) run(ctx context.Context) {
 	tick := time.NewTicker(flushEvery)
 	defer tick.Stop()
 	var pruned time.Time
+	pause := min(cmp.Or(t.limits.Age/10, pruneEvery), pruneEvery)
 	for {
 		select {
 		case <-t.closing:
@@ -149,7 +152,7 @@ func (t *Tracker) run(ctx context.Context) {
 		case <-tick.C:
 		}
 		t.flush(ctx)
-		if time.Since(pruned) >= pruneEvery && !t.prune(ctx) {
+		if time.Since(pruned) >= pause && !t.prune(ctx) {
 			pruned = time.Now()
 		}
 	}
