@@ -35,6 +35,12 @@ type loader struct {
 	dir       string
 	sinkTypes map[string]func() any
 
+	brokers   []*section
+	subTables *subTableReader
+	// Each section is read once, so that a mistake in it is reported once.
+	sinks     map[string]Sink
+	documents map[*section]listing
+
 	foreign     bool // the file is an IDOL connector's
 	misdirected bool // a problem says already that it needs a sink
 }
@@ -138,6 +144,8 @@ func (l *loader) homeOf(key string) string {
 		return "a task's section or [" + fetchTasks + "]"
 	case declares(&SubTable{}, key):
 		return "a sub-table's section"
+	case len(l.brokers) > 0 && declares(&Document{}, key):
+		return "a document's section"
 	case declares(&Connector{}, key):
 		return "[" + connector + "]"
 	}

@@ -123,6 +123,10 @@ func rivals(key string) []string {
 		return []string{operationColumnKey}
 	case fold(operationColumnKey):
 		return []string{eventTableTypeKey}
+	case fold(documentKey):
+		return []string{eventTypeKey}
+	case fold(eventTypeKey):
+		return []string{documentKey}
 	}
 	return nil
 }

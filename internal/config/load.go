@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -41,23 +40,27 @@ func Load(path string, sinkTypes map[string]func() any) (*Config, error) {
 		return nil, err
 	}
 
-	l := &loader{file: f, dir: filepath.Dir(path), sinkTypes: sinkTypes}
-	c := &Config{Path: path, Files: lib.included}
+	l := &loader{file: f, dir: filepath.Dir(path), sinkTypes: sinkTypes, sinks: map[string]Sink{}, documents: map[*section]listing{}}
+	l.brokers = l.findBrokers()
+	c := &Config{Path: path, Files: lib.included, Sinks: l.sinks}
 	if l.section(connector) == nil {
 		l.enter(connector, place{}) // to inherit from [Default]
 	}
-	list := l.section(fetchTasks)
+	list := &section{name: fetchTasks}
 	var tasks []*section
-	if list != nil {
-		tasks = l.taskList(list)
+	if written := l.section(fetchTasks); written != nil {
+		list, tasks = written, l.taskList(written)
 	}
-	c.Notes = l.adopt(cmp.Or(list, &section{}), tasks)
+	l.subTables = &subTableReader{loader: l, tasks: tasks, read: map[*section]forest{}}
+	l.brokers = slices.DeleteFunc(l.brokers, func(s *section) bool { return s.used }) // a task has no Type
+	c.Notes = l.adopt(list, tasks)
 	l.setDefaults(connector, &c.Connector)
 	l.decode(l.section(connector), &c.Connector, nil)
-	if list != nil {
-		c.Tasks = l.tasks(c.Connector, list, tasks)
+	for _, s := range l.brokers {
+		c.Brokers = append(c.Brokers, l.sink(s).Name)
 	}
-	c.Sinks = l.sinks(c.Tasks)
+	c.Defaults, c.Tasks = l.tasks(c.Connector, list, tasks)
+	l.readSinks(c.Tasks)
 	l.checkUnused()
 
 	if len(l.problems) > maxProblems {
@@ -69,9 +72,9 @@ func Load(path string, sinkTypes map[string]func() any) (*Config, error) {
 }
 
 // checkUnused reports the sections that nothing names, except those that may be a
-// task, a sub-table or a sink that was taken off the list.
+// task, a sub-table, a sink or a document that was taken off the list.
 func (l *loader) checkUnused() {
-	hasList := l.section(fetchTasks) != nil
+	hasWork := l.section(fetchTasks) != nil || len(l.brokers) > 0
 	for _, s := range l.sections {
 		if s.used || len(l.problems) > maxProblems {
 			continue
@@ -88,14 +91,16 @@ func (l *loader) checkUnused() {
 		case near && !s.has("SQL") && !s.has(typeKey):
 		case len(s.entries) == 0 || s.has(typeKey) || s.has(joinOnKey) || hasKey(func(key string) bool { return declares(&Task{}, key) }):
 			continue
+		case len(l.brokers) > 0 && hasKey(func(key string) bool { return declares(&Document{}, key) }):
+			continue
 		default:
 			l.report(s.name, "", "unknown section: it is not [%s], [%s], a task, a sub-table or a sink; correct or remove it", connector, fetchTasks)
 			continue
 		}
 		l.report(s.name, "", "unknown section; did you mean [%s]?", meant)
-		hasList = hasList || meant == fetchTasks
+		hasWork = hasWork || meant == fetchTasks
 	}
-	if !hasList {
+	if !hasWork {
 		l.report(fetchTasks, "", "the section is missing; add it, and list the tasks in it as 0=Name, 1=Name and so on")
 	}
 }

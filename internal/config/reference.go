@@ -18,6 +18,7 @@ func Reference(sinkTypes map[string]func() any) string {
 	writeTable(&b, "Tasks", "", settingsOf(&Task{}))
 	writeTable(&b, "Tasks from an IDOL connector", "These may also stand in [FetchTasks], [Ingestion], [Connector] or [Default]. See [Migration](migration.md).", settingsOf(&idolSettings{}))
 	writeTable(&b, "Sub-tables", "A section that `SubTables` names. It inherits nothing, and several tasks may share it.", settingsOf(&SubTable{}))
+	writeTable(&b, "Documents", "A section that a broker's `Documents` names. See [Documents on queues](documents.md).", settingsOf(&Document{}))
 	writeTable(&b, "Sinks", "", []setting{typeSetting(sinkTypes)})
 
 	// Types that have the same settings share a table.
@@ -60,7 +61,7 @@ func (s setting) describe() string {
 	switch t := s.itemType(); {
 	case len(s.oneOf) > 0:
 		kind = alternatives(s.oneOf)
-	case t == reflect.TypeFor[SubTable]():
+	case t == reflect.TypeFor[SubTable](), t == reflect.TypeFor[Document]():
 		kind = "section name"
 	case t == reflect.TypeFor[startTime]():
 		kind = "time of day"

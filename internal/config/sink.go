@@ -23,16 +23,20 @@ func sortedTypes(sinkTypes map[string]func() any) []string {
 	return slices.Sorted(maps.Keys(sinkTypes))
 }
 
-func (l *loader) sinks(tasks []Task) map[string]Sink {
-	sinks := map[string]Sink{}
+// readSinks reads the sinks that tasks and read documents name.
+func (l *loader) readSinks(tasks []Task) {
+	var names []string
 	for _, t := range tasks {
-		for _, name := range t.Sinks {
-			if _, done := sinks[name]; !done {
-				sinks[name] = l.sink(l.section(name))
-			}
+		names = append(names, t.Sinks...)
+	}
+	for _, s := range l.sections {
+		if d := l.documents[s]; d.Read {
+			names = append(names, d.Sinks...)
 		}
 	}
-	return sinks
+	for _, name := range names {
+		l.sink(l.section(name))
+	}
 }
 
 // sinkNames returns the items of a section's Sink setting as their headers spell
@@ -60,25 +64,42 @@ func (l *loader) sinkNames(in *section, items []string, tasks []*section) []stri
 	return names
 }
 
-func (l *loader) sink(s *section) Sink {
-	s.used = true
-	sink := Sink{Name: s.name, Broken: true}
+// typeOf returns a section's Type, or "" if it has none that is known.
+func (l *loader) typeOf(s *section) (string, error) {
 	var head sinkHead
 	written, _ := s.find(typeKey)
-	if _, err := typeSetting(l.sinkTypes).set(&head, written.value, l.dir); err != nil {
+	_, err := typeSetting(l.sinkTypes).set(&head, written.value, l.dir)
+	return head.Type, err
+}
+
+func (l *loader) sink(s *section) Sink {
+	if _, done := l.sinks[s.name]; !done {
+		l.sinks[s.name] = l.readSink(s)
+	}
+	return l.sinks[s.name]
+}
+
+func (l *loader) readSink(s *section) Sink {
+	s.used = true
+	sink := Sink{Name: s.name, Broken: true}
+	name, err := l.typeOf(s)
+	if err != nil {
 		l.report(s.name, typeKey, "%v", err)
 		return sink
 	}
-	newSettings, ok := l.sinkTypes[head.Type]
+	newSettings, ok := l.sinkTypes[name]
 	if !ok {
 		l.report(s.name, typeKey, "is missing; set it to %s", alternatives(sortedTypes(l.sinkTypes)))
 		return sink
 	}
 
-	sink.Type, sink.Settings = head.Type, newSettings()
+	sink.Type, sink.Settings = name, newSettings()
 	l.setDefaults(s.name, sink.Settings)
 	st := l.decode(s, sink.Settings, func(key string) bool { return strings.EqualFold(key, typeKey) })
 	l.require(s.name, sink.Settings, st)
+	if broker, ok := sink.Settings.(router); ok {
+		l.resolveDocuments(s, broker, st)
+	}
 	l.validate(s.name, sink.Settings, st)
 	sink.Broken = s.faulty || st.anyFailed()
 	return sink

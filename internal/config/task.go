@@ -17,19 +17,19 @@ const (
 
 // tasks decodes the defaults in [FetchTasks] once, so that a mistake in them is
 // reported once, and each task on top of a copy.
-func (l *loader) tasks(c Connector, list *section, sections []*section) []Task {
-	subTables := &subTableReader{loader: l, tasks: sections, read: map[*section]forest{}}
-
-	var defaults Task
+func (l *loader) tasks(c Connector, list *section, sections []*section) (defaults Task, tasks []Task) {
 	l.setDefaults(list.name, &defaults)
 	inherited := l.decode(list, &defaults, func(key string) bool { return isListKey(key) || isIDOLSetting(key) })
 	var idolDefaults idolSettings
 	l.setDefaults(list.name, &idolDefaults)
 	l.decodeIDOL(list, &idolDefaults, inherited)
 	l.checkTask(list, &defaults, inherited, sections)
-	subTables.resolve(list, &defaults.SubTables, inherited)
+	l.subTables.resolve(list, &defaults.SubTables, inherited)
+	if inherited[scheduleKey] != given {
+		defaults.Schedule = c.Schedule
+	}
+	defaults.Broken = list.faulty || inherited.anyFailed()
 
-	var tasks []Task
 	for _, s := range sections {
 		t := defaults
 		t.Name = s.name
@@ -38,14 +38,16 @@ func (l *loader) tasks(c Connector, list *section, sections []*section) []Task {
 		idol := idolDefaults
 		l.decodeIDOL(s, &idol, own)
 		l.checkTask(s, &t, own, sections)
-		subTables.resolve(s, &t.SubTables, own)
+		l.subTables.resolve(s, &t.SubTables, own)
 
 		st := maps.Clone(inherited)
-		if own[eventTableTypeKey] >= given && own[operationColumnKey] == absent {
-			t.OperationColumn, st[operationColumnKey] = "", absent
-		}
-		if own[operationColumnKey] >= given && own[eventTableTypeKey] == absent {
-			t.EventTableType, st[eventTableTypeKey] = "", absent
+		// Setting one of two rivals cancels the other, if that is only inherited.
+		for key, value := range map[string]*string{
+			eventTableTypeKey: &t.EventTableType, operationColumnKey: &t.OperationColumn, documentKey: &t.Document, eventTypeKey: &t.EventType,
+		} {
+			if own[key] == absent && own[rivals(key)[0]] >= given {
+				*value, st[key] = "", absent
+			}
 		}
 		maps.Copy(st, own)
 
@@ -55,6 +57,7 @@ func (l *loader) tasks(c Connector, list *section, sections []*section) []Task {
 		l.applyIDOL(&t, idol, own, st)
 		l.requireSink(st)
 		l.require(s.name, &t, st)
+		l.fitToBrokers(&t, own, st)
 		if st[eventTableTypeKey] < given && st[operationColumnKey] < given {
 			l.report(s.name, eventTableTypeKey, "is missing; set it to add, update, remove or sync, or name the column that says which in OperationColumn")
 			st[eventTableTypeKey] = failed
@@ -64,7 +67,7 @@ func (l *loader) tasks(c Connector, list *section, sections []*section) []Task {
 		t.Broken = s.faulty || st.anyFailed()
 		tasks = append(tasks, t)
 	}
-	return tasks
+	return defaults, tasks
 }
 
 // fitToType applies the rules for settings that only some types of task have. One
@@ -112,6 +115,10 @@ func (l *loader) checkTask(s *section, t *Task, own statuses, tasks []*section) 
 		}
 		l.report(s.name, operationColumnKey, "cannot be set beside EventTableType; %s", remedy)
 		own[eventTableTypeKey], own[operationColumnKey] = failed, failed
+	}
+	if own[documentKey] == given && own[eventTypeKey] == given {
+		l.report(s.name, eventTypeKey, "cannot be set beside Document; keep Document to write to a queue, and EventType to publish events")
+		own[documentKey], own[eventTypeKey] = failed, failed
 	}
 	for _, list := range []struct {
 		key     string

@@ -60,7 +60,7 @@ func (l *loader) taskList(list *section) []*section {
 func (l *loader) checkNumber(list *section, count int) {
 	var settings listSettings
 	st := l.decode(list, &settings, func(string) bool { return true })
-	if count == 0 {
+	if count == 0 && len(l.brokers) == 0 {
 		l.report(list.name, "", "lists no tasks; add 0=Name, and a section [Name] with the task's settings")
 	} else if st[numberKey] == given && settings.Number != count {
 		l.report(list.name, numberKey, "is %d but the list has %d; write Number=%[2]d, or add or remove tasks", settings.Number, count)
