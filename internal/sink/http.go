@@ -33,7 +33,7 @@ type HTTPClient struct {
 // NewHTTPClient trusts the system's authorities if caFile is empty. The timeout
 // covers one request with its reply, and is 30 seconds if zero.
 func NewHTTPClient(caFile config.Path, timeout time.Duration) (*HTTPClient, error) {
-	settings, err := trust(caFile)
+	settings, err := Trust(caFile)
 	if err != nil {
 		return nil, err
 	}

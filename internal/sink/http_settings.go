@@ -97,13 +97,14 @@ func ValidateHTTP(caFile config.Path, timeout time.Duration) (problems config.Pr
 	if timeout < 0 {
 		problems = append(problems, config.Problem{Key: "Timeout", Message: "cannot be negative; use a duration such as 30s"})
 	}
-	if _, err := trust(caFile); err != nil {
+	if _, err := Trust(caFile); err != nil {
 		problems = append(problems, config.Problem{Key: "CAFile", Message: err.Error()})
 	}
 	return problems
 }
 
-func trust(caFile config.Path) (*tls.Config, error) {
+// Trust returns TLS settings that trust the authorities in caFile, or for none the system's.
+func Trust(caFile config.Path) (*tls.Config, error) {
 	settings := &tls.Config{MinVersion: tls.VersionTLS12}
 	if caFile == "" {
 		return settings, nil
