@@ -16,6 +16,8 @@ type element struct {
 	name        string
 	inDocument  bool // it is a DOCUMENT, or inside one
 	hasChildren bool
+	// isObject holds even if all its attributes and children are empty.
+	isObject bool
 
 	members []*member
 	byName  map[string]*member
@@ -56,7 +58,7 @@ func (e *element) addString(name, text string) {
 }
 
 func (e *element) addChild(child *element) {
-	if len(child.members) == 0 && !child.hasChildren {
+	if !child.isObject {
 		e.addString(child.name, child.value())
 	} else if len(child.members) > 0 || child.value() != "" {
 		m := e.next(child.name)

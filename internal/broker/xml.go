@@ -94,7 +94,7 @@ func (r *xmlReader) start(tag xml.StartElement) error {
 	default:
 		parent := r.open[len(r.open)-1]
 		e.inDocument = parent.inDocument
-		parent.hasChildren = true
+		parent.hasChildren, parent.isObject = true, true
 	}
 	if e.name == "DOCUMENT" && !e.inDocument {
 		e.inDocument, r.documents = true, append(r.documents[:min(1, len(r.documents))], e)
@@ -106,6 +106,7 @@ func (r *xmlReader) start(tag xml.StartElement) error {
 			return malformed("<%.100s> has the attribute %.100s twice", e.name, name)
 		}
 		if seen[name] = true; name != "xmlns" && attribute.Name.Space != "xmlns" {
+			e.isObject = true
 			e.addString("@"+name, attribute.Value)
 		}
 	}
