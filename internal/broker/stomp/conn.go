@@ -62,7 +62,7 @@ func (d dialer) dial(ctx context.Context) (*conn, error) {
 		socket.Close()
 	})
 	in := bufio.NewReader(c)
-	stop := context.AfterFunc(limited, func() { c.fail(context.Cause(limited)) })
+	stop := context.AfterFunc(limited, func() { c.end(c.explain(context.Cause(limited))) })
 	err = c.signIn(in)
 	stop()
 	if err != nil {
@@ -70,7 +70,7 @@ func (d dialer) dial(ctx context.Context) (*conn, error) {
 		c.workers.Wait()
 		return nil, err
 	}
-	c.workers.Go(func() { c.fail(c.listen(in)) })
+	c.workers.Go(func() { c.end(c.explain(c.listen(in))) })
 	c.workers.Go(c.beat)
 	return c, nil
 }
@@ -125,6 +125,9 @@ func (c *conn) listen(in *bufio.Reader) error {
 		if err != nil {
 			return err
 		}
+		if strings.Contains(f.headers["message"], parked) {
+			return errHeld
+		}
 		if f.command != "RECEIPT" {
 			return c.complaint(f)
 		}
@@ -160,14 +163,18 @@ func (c *conn) complaint(f frame) error {
 
 // fail ends the connection, and returns the first reason that was given for that.
 func (c *conn) fail(err error) error {
+	c.end(c.explain(err))
+	return context.Cause(c.alive)
+}
+
+func (c *conn) explain(err error) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = fmt.Errorf("it %w within %s; check the broker and the network, or raise Timeout", sink.ErrNoAnswer, c.timeout)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		err = errors.New("it closed the connection; see its log, and check that URL names its STOMP port")
 	}
-	c.end(err)
-	return context.Cause(c.alive)
+	return err
 }
 
 // close says goodbye if it still can. The broker rolls back what is not committed.

@@ -41,16 +41,16 @@ func encode(m broker.Message, destination string) (encoded, error) {
 		{"destination", destination},
 		{"persistent", "true"},
 		{"priority", strconv.Itoa(int(m.Priority))},
-		{"type", m.BODType + m.DocumentName},
+		{"type", m.Type()},
 		{"content-type", m.ContentType},
 		{"content-length", strconv.Itoa(len(body))},
 		{"amq-msg-type", "text"}, // A content-length would make it a BytesMessage.
 		{"EventID", m.ID},        // ActiveMQ drops a message-id, and gives its own.
 		{"BODType", m.BODType},
 		{"DocumentName", m.DocumentName},
-		{"Reference", m.Reference},
+		{"Reference", javaProperty(m.Reference)},
 		{"Operation", m.Operation},
-		{"Clear", jsonList(m.Clear)},
+		{"Clear", javaProperty(jsonList(m.Clear))},
 	} {
 		name, value, start := header[0], header[1], len(frame)
 		if value != "" {
@@ -78,10 +78,7 @@ func javaText(body []byte, isXML bool) ([]byte, error) {
 		return body, nil
 	}
 	if !isXML {
-		return appendEscaped(nil, body, func(r rune) string {
-			high, low := utf16.EncodeRune(r)
-			return fmt.Sprintf(`\u%x\u%x`, high, low)
-		}), nil
+		return appendEscaped(nil, body, surrogates), nil
 	}
 	var text []byte
 	tokens := xml.NewDecoder(bytes.NewReader(body))
@@ -98,6 +95,16 @@ func javaText(body []byte, isXML bool) ([]byte, error) {
 		}
 		text = appendEscaped(text, token, func(r rune) string { return fmt.Sprintf(form, r) })
 	}
+}
+
+// javaProperty is javaText for a property, in which the JMS client garbles those characters.
+func javaProperty(value string) string {
+	return string(appendEscaped(nil, []byte(value), surrogates))
+}
+
+func surrogates(r rune) string {
+	high, low := utf16.EncodeRune(r)
+	return fmt.Sprintf(`\u%x\u%x`, high, low)
 }
 
 func appendEscaped(dst, text []byte, escape func(rune) string) []byte {

@@ -28,7 +28,11 @@ type Sink struct {
 type session struct {
 	conn   *conn
 	window int
+	hold   int // how many more transactions must succeed before window grows
 }
+
+// holdFor spares a queue that stays full from a failed transaction for each message.
+const holdFor = 100
 
 // Open does not connect.
 func Open(c Config) (*Sink, error) {
@@ -115,7 +119,7 @@ func (s *Sink) encode(changes []document.Change) (messages []encoded, refusals [
 }
 
 // send shrinks its transactions until they fit the queue, and lets them grow again. A
-// single message always fits in the end, since the broker only asks for some room.
+// single message always fits in the end.
 func (s *session) send(ctx context.Context, d dialer, messages []encoded) (err error) {
 	for len(messages) > 0 {
 		if err := ctx.Err(); err != nil {
@@ -127,14 +131,16 @@ func (s *session) send(ctx context.Context, d dialer, messages []encoded) (err e
 				return err
 			}
 		}
-		switch taken, err := s.conn.transact(ctx, messages[:min(s.window, len(messages))]); {
+		switch taken, err := s.conn.store(ctx, messages[:min(s.window, len(messages))]); {
 		case errors.Is(err, errHeld):
-			s.window = max(1, taken/2)
+			s.window, s.hold = max(1, taken/2), holdFor
 		case err != nil:
 			return err
 		default:
 			messages = messages[taken:]
-			s.window = min(s.window+1, maxWindow)
+			if s.hold = max(0, s.hold-1); s.hold == 0 {
+				s.window = min(s.window+1, maxWindow)
+			}
 		}
 	}
 	return nil

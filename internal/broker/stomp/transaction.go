@@ -19,39 +19,53 @@ const (
 // the queue's memory but cannot be consumed, so waiting might never end.
 var errHeld = errors.New("it held a message back")
 
-// transact stores all the messages or, unless the error came after COMMIT, none.
-// After an error the connection has ended, and taken is how many had found room.
-//
-// A transaction costs the broker one flush to disk, and not one for each message. It
-// also keeps the order, for ActiveMQ goes on with later messages after refusing one.
-// Every SEND has a receipt, and COMMIT waits for them all: ActiveMQ would otherwise
-// commit whatever it had not refused.
-func (c *conn) transact(ctx context.Context, messages []encoded) (taken int, err error) {
+// parked is in ActiveMQ's error for a message of a transaction that had to wait
+// for room. It never lets such a message through.
+const parked = "transaction completed while waiting for space"
+
+// store stores all the messages or none. After errHeld it is none, and taken is how many
+// had found room. After any error the connection has ended.
+func (c *conn) store(ctx context.Context, messages []encoded) (taken int, err error) {
 	defer context.AfterFunc(ctx, func() { c.end(ctx.Err()) })()
 	if c.silence == 0 {
 		// Without heart-beats, a full broker cannot be told from a dead one.
-		defer time.AfterFunc(c.timeout, func() { c.fail(os.ErrDeadlineExceeded) }).Stop()
+		defer time.AfterFunc(c.timeout, func() { c.end(c.explain(os.ErrDeadlineExceeded)) }).Stop()
 	}
+	if len(messages) > 1 {
+		return c.transact(messages)
+	}
+	// Outside a transaction, a message can wait for room.
+	if err := c.write(append(c.appendOpening(nil, "SEND"), messages[0].frame...)); err != nil {
+		return 0, err
+	}
+	return 1, c.await(c.lastReceipt, false)
+}
+
+// transact costs the broker one flush to disk, and not one for each message. It
+// also keeps the order, for ActiveMQ goes on with later messages after refusing one.
+// Every SEND has a receipt, and COMMIT waits for them all: ActiveMQ would otherwise
+// commit whatever it had not refused.
+func (c *conn) transact(messages []encoded) (taken int, err error) {
 	// The name is free again after each commit.
 	frames := []byte("BEGIN\ntransaction:t\n\n\x00")
 	for taken < len(messages) {
 		round := distinct(messages[taken:])
 		first := c.lastReceipt + 1
 		for _, m := range round {
-			frames = append(c.appendOpening(frames, "SEND"), m.frame...)
+			frames = append(c.appendOpening(frames, "SEND\ntransaction:t"), m.frame...)
 		}
 		if err := c.write(frames); err != nil {
 			return taken, err
 		}
 		for i := range round {
-			if err := c.await(first+i, len(messages) > 1); err != nil {
+			if err := c.await(first+i, true); err != nil {
 				return taken, err
 			}
 			taken++
 		}
 		frames = frames[:0]
 	}
-	if err := c.write(append(c.appendOpening(frames, "COMMIT"), "\n\x00"...)); err != nil {
+	if err := c.write(append(c.appendOpening(frames, "COMMIT\ntransaction:t"), "\n\x00"...)); err != nil {
 		return taken, err
 	}
 	return taken, c.await(c.lastReceipt, false)
@@ -70,10 +84,10 @@ func distinct(messages []encoded) []encoded {
 	return messages
 }
 
-// appendOpening starts a frame of the transaction that asks for the next receipt.
-func (c *conn) appendOpening(dst []byte, command string) []byte {
+// appendOpening starts a frame that asks for the next receipt.
+func (c *conn) appendOpening(dst []byte, opening string) []byte {
 	c.lastReceipt++
-	dst = append(append(dst, command...), "\ntransaction:t\nreceipt:"...)
+	dst = append(append(dst, opening...), "\nreceipt:"...)
 	return append(strconv.AppendInt(dst, int64(c.lastReceipt), 10), '\n')
 }
 
