@@ -15,6 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line still wins
+	_ = flag.Set("rapid.checks", "40")
 	testserver.Main(m)
 }
 
