@@ -22,7 +22,7 @@ const (
 
 // syncTasks returns the named sync task, or all of them, checked.
 func (c *Connector) syncTasks(ctx context.Context, command, name string) ([]*task, error) {
-	tasks, err := c.selectTasks(name)
+	tasks, err := selectTasks(c.tasks, name)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -22,7 +23,7 @@ type Report struct {
 // Check tests the configuration, the templates, the statements and every
 // connection. It changes nothing.
 func Check(ctx context.Context, path string, log *slog.Logger) Report {
-	c, problems := load(path, log)
+	c, problems := load(path, newResources(log))
 	defer c.Close()
 	found := inspect(ctx, c.tasks)
 	report := Report{Tasks: len(c.tasks), Problems: slices.Concat(problems, found.problems, found.outages), Warnings: c.referenceWarnings()}
@@ -37,12 +38,41 @@ func Check(ctx context.Context, path string, log *slog.Logger) Report {
 	}
 	stateErr := c.checkState(ctx)
 	report.Problems = append(report.Problems, flatten(stateErr)...)
-	for _, d := range destinations(c.tasks) {
+	if stateErr == nil {
+		report.Problems = append(report.Problems, c.checkSubscriptions(ctx)...)
+	}
+	sinks := destinations(allTasks(c.configured()))
+	for _, d := range c.brokers() {
+		if !slices.Contains(sinks, d) {
+			sinks = append(sinks, d)
+		}
+	}
+	for _, d := range sinks {
 		if err := d.check(ctx); err != nil && (stateErr == nil || d.identity != c.defaultIndex().Identity()) {
 			report.Problems = append(report.Problems, err)
 		}
 	}
 	return report
+}
+
+func (c *Connector) checkSubscriptions(ctx context.Context) (problems []error) {
+	if len(c.config.Brokers) == 0 { // and so no state need be opened
+		return nil
+	}
+	groups, broken, err := c.roster(ctx)
+	for _, name := range slices.Sorted(maps.Keys(broken)) {
+		problems = append(problems, broken[name])
+	}
+	for _, g := range groups {
+		if t := g.tasks[0]; g.subscription != nil && t.db != nil {
+			if err := inspect(ctx, g.tasks).err(); err != nil {
+				problems = append(problems, brokenSubscription(*g.subscription, err))
+			} else if err := c.checkRivals(ctx, t, nil); err != nil {
+				problems = append(problems, brokenSubscription(*g.subscription, err))
+			}
+		}
+	}
+	return append(problems, flatten(err)...)
 }
 
 func (c *Connector) checkState(ctx context.Context) error {

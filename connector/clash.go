@@ -87,6 +87,17 @@ func shareRows(ctx context.Context, a, b *task) bool {
 
 func squeeze(sql string) string { return strings.Join(strings.Fields(sql), "") }
 
+// documentClash doubts a read document whose bare keys meet others in an index,
+// unless both are BODs of one noun. A queue may well carry another task's documents.
+func documentClash(a, b *task) error {
+	_, nounA, _ := strings.Cut(a.Document, ".")
+	_, nounB, _ := strings.Cut(b.Document, ".")
+	if b.db != nil || b.ReferenceColumns == nil || a.prefix != "" || b.prefix != "" || !shareKeys(a, b) || nounA != "" && nounA == nounB {
+		return nil
+	}
+	return b.wrong("ReferencePrefix", fmt.Errorf("this document and [%s] both put bare keys into one index; if those can be equal, give each a ReferencePrefix", a.Name))
+}
+
 // referenceWarnings finds references that probably do not name what was meant.
 func (c *Connector) referenceWarnings() []error {
 	warnings := clashes(c.tasks, func(a, b *task) error {
@@ -95,6 +106,7 @@ func (c *Connector) referenceWarnings() []error {
 		}
 		return b.wrong("Template", fmt.Errorf("its references and those of [%s] are plain column values in one index; if they can be equal, give each a ReferencePrefix", a.Name))
 	})
+	warnings = append(warnings, clashes(allTasks(c.configured()), documentClash)...)
 	for _, g := range c.groups {
 		for _, t := range g.tasks {
 			adders := slices.DeleteFunc(slices.Clone(g.tasks), func(other *task) bool {

@@ -8,32 +8,21 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/database"
-	"github.com/tablefeed/tablefeed/internal/state"
 )
 
 // A Connector is a loaded configuration. It connects only when it is used.
 type Connector struct {
-	log    *slog.Logger
-	config *config.Config
-	tasks  []*task
-	groups []*group
-	pools  map[pool]*database.DB
-	sinks  map[string]*destination // by identity
-
+	*resources
+	config      *config.Config
 	stateTarget database.Target
-	stateMu     sync.Mutex
-	stateStore  *state.Store
-}
-
-// A pool is the connections that tasks with the same settings share.
-type pool struct {
-	target  database.Target
-	options database.Options
+	tasks       []*task                 // the fetch tasks
+	groups      []*group                // of those
+	inboxes     []*group                // that read queues
+	sinks       map[string]*destination // by section
 }
 
 // A UsageError is a fault in what the user asked for or configured, which no
@@ -55,7 +44,7 @@ func IsUsage(err error) bool {
 // Load reads the configuration and its templates. Its error lists every problem
 // that can be found without connecting.
 func Load(path string, log *slog.Logger) (*Connector, error) {
-	c, problems := load(path, log)
+	c, problems := load(path, newResources(log))
 	if len(problems) > 0 {
 		c.Close()
 		return nil, &UsageError{errors.Join(problems...)}
@@ -66,7 +55,7 @@ func Load(path string, log *slog.Logger) (*Connector, error) {
 // Browse is Load for Search and for looking at dead letters, which need no
 // database password and no template, and matter most while one is being mended.
 func Browse(path string, log *slog.Logger) (*Connector, error) {
-	c, problems := load(path, log)
+	c, problems := load(path, newResources(log))
 	ofOneTask := func(problem error) bool {
 		p, ok := errors.AsType[config.Problem](problem)
 		return IsUsage(problem) || ok && slices.Contains([]string{"ConnectionString", "Template", "Password", "APIKey", "URL", "Headers", "BearerToken", "SigningSecret"}, p.Key)
@@ -79,14 +68,18 @@ func Browse(path string, log *slog.Logger) (*Connector, error) {
 }
 
 // load returns a connector with those tasks that have no problem.
-func load(path string, log *slog.Logger) (c *Connector, problems []error) {
-	c = &Connector{log: log, pools: make(map[pool]*database.DB), sinks: make(map[string]*destination)}
-	var err error
-	c.config, err = config.Load(path, sinkSettings())
-	problems = flatten(err)
+func load(path string, r *resources) (*Connector, []error) {
+	settings, err := config.Load(path, sinkSettings())
+	c, problems := assemble(settings, r)
+	return c, append(flatten(err), problems...)
+}
+
+func assemble(settings *config.Config, r *resources) (c *Connector, problems []error) {
+	c = &Connector{resources: r, config: settings, sinks: make(map[string]*destination)}
 	if c.config == nil {
-		return c, problems
+		return c, nil
 	}
+	c.addSinks()
 	if err := c.locateState(); err != nil {
 		problems = append(problems, err)
 	}
@@ -97,6 +90,12 @@ func load(path string, log *slog.Logger) (c *Connector, problems []error) {
 		}
 	}
 	problems = append(problems, c.formGroups()...)
+	for _, d := range c.brokers() {
+		g, err := c.documentGroup(d)
+		if problems = append(problems, flatten(err)...); g != nil {
+			c.inboxes = append(c.inboxes, g)
+		}
+	}
 	return c, distinct(append(problems, c.bareKeyClashes()...))
 }
 
@@ -142,35 +141,13 @@ func flatten(err error) (list []error) {
 	return list
 }
 
-// Close releases the sinks and the connections.
-func (c *Connector) Close() {
-	for _, sink := range c.sinks {
-		sink.close()
-	}
-	for _, db := range c.pools {
-		_ = db.Close()
-	}
-}
-
-func (c *Connector) connect(target database.Target, options database.Options) (*database.DB, error) {
-	key := pool{target, options}
-	if db, ok := c.pools[key]; ok {
-		return db, nil
-	}
-	db, err := database.Open(target, options)
-	if err == nil {
-		c.pools[key] = db
-	}
-	return db, err
-}
-
 // selectTasks returns the task of this name, or for no name all tasks.
-func (c *Connector) selectTasks(name string) ([]*task, error) {
+func selectTasks(tasks []*task, name string) ([]*task, error) {
 	if name == "" {
-		return c.tasks, nil
+		return tasks, nil
 	}
-	if t := findTask(c.tasks, name); t != nil {
+	if t := findTask(tasks, name); t != nil {
 		return []*task{t}, nil
 	}
-	return nil, usagef("there is no task %q in %s (found %s)", name, c.config.Path, strings.Join(taskNames(c.tasks), ", "))
+	return nil, usagef("there is no task %q (found %s)", name, strings.Join(taskNames(tasks), ", "))
 }

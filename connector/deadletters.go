@@ -50,14 +50,24 @@ func (c *Connector) DeadLetters(ctx context.Context, selection Selection) iter.S
 				}
 			}
 		}
-		// Letters outlive their task's place in the configuration.
-		listed := slices.ContainsFunc(c.config.Tasks, func(t config.Task) bool { return strings.EqualFold(t.Name, selection.Task) })
-		if _, err := c.selectTasks(selection.Task); err != nil && !found && !listed {
+		if err := c.knowsTask(ctx, selection.Task); !found && err != nil { // letters outlive their task
 			yield(DeadLetter{}, err)
 		} else if at := slices.IndexFunc(selection.IDs, func(id int64) bool { return !seen[id] }); at >= 0 {
 			yield(DeadLetter{}, usagef("there is no dead letter %d; see tablefeed dead-letters list", selection.IDs[at]))
 		}
 	}
+}
+
+// knowsTask also accepts the name of a task or subscription that cannot run.
+func (c *Connector) knowsTask(ctx context.Context, name string) error {
+	if name == "" || slices.ContainsFunc(c.config.Tasks, func(t config.Task) bool { return strings.EqualFold(t.Name, name) }) {
+		return nil
+	}
+	if _, _, err := c.subscription(ctx, name); !IsUsage(err) {
+		return err
+	}
+	_, err := selectTasks(allTasks(c.configured()), name)
+	return err
 }
 
 // DropDeadLetters deletes the selected letters for good, and counts them.
@@ -83,9 +93,13 @@ func (c *Connector) RetryDeadLetters(ctx context.Context, selection Selection) (
 	if err != nil || before.retriable == 0 {
 		return Retried{Superseded: before.superseded}, err
 	}
+	groups, _, err := c.roster(ctx)
+	if err != nil {
+		return Retried{}, err
+	}
 	var tasks []*task
 	for _, name := range before.tasks {
-		named, err := c.selectTasks(name)
+		named, err := selectTasks(allTasks(groups), name)
 		if err != nil {
 			return Retried{}, fmt.Errorf("%w; put the task back to retry its dead letters, or choose others", err)
 		}
@@ -97,7 +111,7 @@ func (c *Connector) RetryDeadLetters(ctx context.Context, selection Selection) (
 	if _, err := c.stateStore.Request(ctx, selection.filter()); err != nil {
 		return Retried{}, err
 	}
-	for _, g := range c.groups {
+	for _, g := range groups {
 		if w := newWriter(c, g, tasks, RunOptions{Once: true}); w != nil {
 			if err := w.retryOrWait(ctx); err != nil {
 				return Retried{}, fmt.Errorf("%w; the retry stays requested, and tablefeed run will carry it out", err)

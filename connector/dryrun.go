@@ -3,10 +3,12 @@ package connector
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/broker"
 	"github.com/tablefeed/tablefeed/internal/database"
 )
 
@@ -20,9 +22,14 @@ type DryRunOptions struct {
 	Reference string
 }
 
+// Outgoing is a message as it would be sent.
+type Outgoing = broker.Message
+
 // A Viewer is told what a run would do. Its methods may be called at the same time.
 type Viewer interface {
 	Change(task string, change document.Change)
+	// Message takes the place of Change for a task that writes to a broker.
+	Message(task string, message Outgoing)
 	DeadLetter(task, reference, reason string)
 	Delete(task, sql string, values []string)
 }
@@ -30,7 +37,7 @@ type Viewer interface {
 // DryRun runs the tasks with the viewer in place of the sink, the dead letters
 // and the delete. It reads in read-only transactions and writes nothing.
 func (c *Connector) DryRun(ctx context.Context, options DryRunOptions, viewer Viewer) (Totals, error) {
-	tasks, err := c.selectTasks(options.Task)
+	tasks, err := c.rehearsable(ctx, options.Task)
 	if err != nil {
 		return Totals{}, err
 	}
@@ -42,8 +49,8 @@ func (c *Connector) DryRun(ctx context.Context, options DryRunOptions, viewer Vi
 	}
 	var totals Totals
 	for _, t := range tasks {
-		r := &rehearsal{task: t.Name, reference: options.Reference, viewer: viewer}
-		err := r.run(ctx, t, options.Limit)
+		r := &rehearsal{task: t, reference: options.Reference, viewer: viewer}
+		err := r.run(ctx, options.Limit)
 		if totals.add(r.totals); err != nil {
 			return totals, err
 		}
@@ -51,19 +58,48 @@ func (c *Connector) DryRun(ctx context.Context, options DryRunOptions, viewer Vi
 	return totals, nil
 }
 
-// A rehearsal is the ends of one task's loop in a dry run.
-type rehearsal struct {
-	task, reference string
-	viewer          Viewer
-	totals          Totals
+// rehearsable returns the named task, or all that read a database. A queue cannot be read unnoticed.
+func (c *Connector) rehearsable(ctx context.Context, name string) ([]*task, error) {
+	tasks := c.tasks
+	if len(c.config.Brokers) > 0 {
+		groups, _, err := c.roster(ctx)
+		if err != nil {
+			return nil, err
+		}
+		tasks = slices.Concat(tasks, allTasks(slices.DeleteFunc(groups, func(g *group) bool { return g.subscription == nil || g.inbox != nil })))
+	}
+	return selectTasks(tasks, name)
 }
 
-func (r *rehearsal) run(ctx context.Context, t *task, limit int) error {
+// A rehearsal is the ends of one task's loop in a dry run.
+type rehearsal struct {
+	task      *task
+	catalog   *broker.Catalog // of its first broker, if any
+	reference string
+	viewer    Viewer
+	totals    Totals
+}
+
+func (r *rehearsal) run(ctx context.Context, limit int) (err error) {
+	t := r.task
+	if brokers := t.brokers(); len(brokers) > 0 {
+		if r.catalog, err = brokers[0].catalog(); err != nil {
+			return err
+		}
+	}
 	loop := fetchtask.Loop{Routes: fetchtask.To(r), DeadLetters: r}
 	if t.isSync() && r.reference != "" {
 		keys := t.keysMeant(r.reference)
 		r.reference = ""
 		return loop.Run(ctx, t.reader.Keys(t.keyRows(keys...)))
+	}
+	if t.watch != nil {
+		rows, closeRows, err := t.watch.Preview(ctx, limit)
+		if err != nil {
+			return err
+		}
+		defer closeRows()
+		return loop.Run(ctx, t.complete(rows))
 	}
 	preview, err := t.table.Preview(ctx, limit)
 	if err != nil {
@@ -96,28 +132,38 @@ func (r *rehearsal) delete(statement database.Statement) {
 		}
 		values[i] = fmt.Sprint(arg)
 	}
-	r.viewer.Delete(r.task, statement.SQL, values)
+	r.viewer.Delete(r.task.Name, statement.SQL, values)
 }
 
 func (r *rehearsal) selects(reference string) bool {
 	return r.reference == "" || r.reference == reference
 }
 
-func (r *rehearsal) Apply(_ context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
-	for _, change := range changes {
-		if r.selects(change.Reference) {
-			r.totals.Delivered++
-			r.viewer.Change(r.task, change)
+func (r *rehearsal) Apply(_ context.Context, changes []document.Change) (refusals []fetchtask.Refusal, err error) {
+	for i, change := range changes {
+		switch {
+		case !r.selects(change.Reference):
+			continue
+		case r.catalog == nil:
+			r.viewer.Change(r.task.Name, change)
+		default:
+			message, err := r.catalog.Outgoing(change)
+			if err != nil {
+				refusals = append(refusals, fetchtask.Refusal{Index: i, Reason: err.Error()})
+				continue
+			}
+			r.viewer.Message(r.task.Name, message)
 		}
+		r.totals.Delivered++
 	}
-	return nil, nil
+	return refusals, nil
 }
 
 func (r *rehearsal) Record(_ context.Context, events []fetchtask.Event) error {
 	for _, event := range events {
 		if event.Fault != "" && r.selects(event.Reference) {
 			r.totals.SetAside++
-			r.viewer.DeadLetter(r.task, event.Reference, event.Fault)
+			r.viewer.DeadLetter(r.task.Name, event.Reference, event.Fault)
 		}
 	}
 	return nil

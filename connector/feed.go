@@ -26,7 +26,8 @@ type feed struct {
 	unit   unit
 	before []unit // of an earlier kind, and so drained first
 
-	run      *run // nil between runs
+	fate     string // of faulty events, if they are messages
+	run      *run   // nil between runs
 	warnHeld rate.Sometimes
 }
 
@@ -43,11 +44,18 @@ type run struct {
 func newFeed(w *writer, u unit, earlier []unit) *feed {
 	f := &feed{writer: w, unit: u, warnHeld: rate.Sometimes{Interval: repeatWarning}}
 	f.before = slices.DeleteFunc(slices.Clone(earlier), func(other unit) bool { return other.kind() == u.kind() })
-	f.job = job{log: w.connector.log.With("task", u.name()), step: f.advance}
+	f.job = job{log: w.connector.log.With("task", f.name()), step: f.advance}
 	for _, t := range u {
 		f.schedules = append(f.schedules, t.Schedule)
 	}
 	return f
+}
+
+func (f *feed) name() string {
+	if f.writer.group.inbox != nil {
+		return f.writer.group.name()
+	}
+	return f.unit.name()
 }
 
 // failure names the task, unless the error already does.
@@ -55,13 +63,13 @@ func (f *feed) failure() error {
 	if IsUsage(f.err) {
 		return f.err
 	}
-	return fmt.Errorf("[%s] %w", f.unit.name(), f.err)
+	return fmt.Errorf("[%s] %w", f.name(), f.err)
 }
 
 // advance makes one pass, and reports whether that ends the run.
 func (f *feed) advance(ctx context.Context) (done bool, err error) {
 	w := f.writer
-	if err := w.lead(ctx); err != nil {
+	if err := w.join(ctx); err != nil {
 		return false, err
 	}
 	if f.run == nil {
@@ -84,7 +92,12 @@ func (f *feed) advance(ctx context.Context) (done bool, err error) {
 }
 
 func (f *feed) passIfWaiting(ctx context.Context) (done bool, err error) {
-	if f.run.cut { // asking would scan all that has been deleted, once more
+	switch {
+	case f.writer.group.inbox != nil:
+		return f.consume(ctx)
+	case f.unit[0].watch != nil:
+		return f.watch(ctx)
+	case f.run.cut: // asking would scan all that has been deleted, once more
 		return f.pass(ctx)
 	}
 	for _, t := range f.unit {
@@ -131,32 +144,34 @@ func (f *feed) pass(ctx context.Context) (done bool, err error) {
 	tasks := slices.Concat(slices.Concat(f.before...), f.unit)
 	source, closeSource := completeAll(ctx, pass, tasks)
 	gauge := startGauge(ctx, w.options.Meter, f.unit.name(), tasks, f.run.totals)
-	var totals Totals
-	var latest time.Time
-	err = w.drain(ctx, &f.job, source, fetchtask.Loop{
-		DeadLetters: w.ledger,
-		OnDone: func(events []fetchtask.Event) {
-			count := f.observe(events)
-			totals.add(count)
-			gauge.add(count)
-			latest = time.Now()
-		},
-	})
+	before, progressed := f.run.totals, f.progressed
+	err = f.deliver(ctx, source, fetchtask.Loop{DeadLetters: w.track(w.ledger, outcomeKept)}, gauge.add)
 	closeSource()
 	result, err := pass.Close(err)
 	gauge.stop()
 	if !result.Drained {
 		runtime.GC() // or the next pass's buffers would come on top of this one's
 	}
-	f.run.totals.add(totals)
-	w.totals.add(totals)
-	if f.run.cut = !result.Drained; result.Settled > 0 {
-		f.progressed = latest
+	if f.run.cut = !result.Drained; result.Settled == 0 {
+		f.progressed = progressed // what stays in the table is no progress
 	}
 	if err != nil {
 		return false, err
 	}
-	return f.judge(result, totals.Delivered+totals.SetAside)
+	return f.judge(result, f.run.totals.events()-before.events())
+}
+
+// deliver runs the loop, and counts its events. So does counted, if it is set.
+func (f *feed) deliver(ctx context.Context, source fetchtask.Source, loop fetchtask.Loop, counted func(Totals)) error {
+	loop.OnDone = func(events []fetchtask.Event) {
+		count := f.observe(events)
+		f.run.totals.add(count)
+		f.writer.totals.add(count)
+		if f.progressed = time.Now(); counted != nil {
+			counted(count)
+		}
+	}
+	return f.writer.drain(ctx, &f.job, source, loop)
 }
 
 // judge decides whether a run goes on after a pass over so many events.
@@ -191,7 +206,11 @@ func (f *feed) observe(events []fetchtask.Event) (count Totals) {
 		}
 		if count.SetAside++; !f.run.warned {
 			f.run.warned = true
-			f.log.Warn("set aside; see tablefeed dead-letters list", "reference", event.Reference, "reason", event.Fault)
+			what := "set aside; see tablefeed dead-letters list"
+			if f.fate != "" && f.fate != outcomeKept {
+				what = "a message is " + f.fate + "; see tablefeed messages"
+			}
+			f.log.Warn(what, "reference", event.Reference, "reason", event.Fault)
 		}
 	}
 	if doubtful := f.writer.doubts.observe(f.writer.group, events); len(doubtful) > 0 {

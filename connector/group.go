@@ -14,6 +14,9 @@ import (
 type group struct {
 	tasks []*task // as add, update, remove
 	units []unit  // likewise
+
+	inbox        *inbox        // if its events are messages
+	subscription *Subscription // if it runs one
 }
 
 // A unit is what runs as one: a task, or all tasks of a group with OrderColumn.
@@ -29,11 +32,22 @@ func (u unit) stage() (tables eventtable.Stage) {
 	return tables
 }
 
-func (g *group) name() string { return cmp.Or(g.tasks[0].Group, g.tasks[0].Name) }
+func (g *group) name() string {
+	if g.inbox != nil {
+		return g.inbox.name
+	}
+	return cmp.Or(g.tasks[0].Group, g.tasks[0].Name)
+}
+
+// competes reports whether instances share the group's events out, with no lock.
+func (g *group) competes() bool { return g.inbox != nil }
 
 // lockNames returns what the group's writer must hold: the group itself, and its
 // events, which a process with another sink must not take from it.
 func (g *group) lockNames() []string {
+	if g.inbox != nil {
+		return []string{"inbox " + strings.ToLower(g.name())}
+	}
 	names := []string{"group " + strings.ToLower(g.tasks[0].Group)}
 	if g.tasks[0].Group == "" {
 		names = nil
@@ -42,6 +56,9 @@ func (g *group) lockNames() []string {
 		}
 	}
 	for _, t := range g.tasks {
+		if t.watch != nil {
+			continue
+		}
 		events := t.facts.Table + " " + t.facts.Filter
 		if !t.facts.Plain {
 			events += " " + t.where()

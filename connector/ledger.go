@@ -8,6 +8,7 @@ import (
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/broker"
 	"github.com/tablefeed/tablefeed/internal/state"
 )
 
@@ -19,10 +20,10 @@ func openLedgers(ctx context.Context, store *state.Store, g *group, proveLock fu
 		if slices.ContainsFunc(all, func(l *ledger) bool { return l.destination == t.where() }) {
 			continue
 		}
-		l := &ledger{store: store, destination: t.where(), proveLock: proveLock, roles: make(map[string]role)}
+		l := &ledger{group: g, store: store, destination: t.where(), proveLock: proveLock, roles: make(map[string]role)}
 		for _, other := range g.tasks {
 			if other.where() == t.where() {
-				l.tasks, l.roles[other.Name] = append(l.tasks, other), owner
+				l.roles[other.Name] = owner
 			} else if len(sharedSinks(t, other)) > 0 {
 				l.roles[other.Name] = rival
 			}
@@ -58,7 +59,7 @@ const (
 // references have letters that could still be retried, so that other deliveries
 // cost no write.
 type ledger struct {
-	tasks       []*task
+	group       *group
 	roles       map[string]role // by task
 	store       *state.Store
 	destination string
@@ -84,9 +85,9 @@ func (l *ledger) load(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("reading the dead letters: %w", err)
 		}
-		if t := findTask(l.tasks, letter.Task); t != nil {
+		if t := l.group.taskOf(letter); t != nil && l.roles[t.Name] == owner {
 			if removers[t] == nil { // renders the reference alone
-				removers[t] = &fetchtask.Task{Op: document.Remove, Template: t.renderer.Template, Options: t.renderer.Options}
+				removers[t] = &fetchtask.Task{Op: document.Remove, Template: t.renderer.Template, Options: t.renderer.Options, Decode: t.renderer.Decode}
 			}
 			reference := referenceNow(letter, removers[t])
 			if letter.Destination != l.destination || letter.Reference != reference {
@@ -100,6 +101,16 @@ func (l *ledger) load(ctx context.Context) error {
 	return store.Rename(ctx, l.destination, moved)
 }
 
+// taskOf returns the task that would retry a letter. For a message that may be
+// another than set it aside, once its type is a document that is read.
+func (g *group) taskOf(letter state.Letter) *task {
+	t := findTask(g.tasks, letter.Task)
+	if t == nil || g.inbox == nil || !slices.Equal(letter.Row.Columns, broker.Columns) {
+		return t
+	}
+	return findTask(g.tasks, g.inbox.options.Event(letter.Row.Row(0)).Task.Name)
+}
+
 func referenceNow(letter state.Letter, remover *fetchtask.Task) string {
 	if remover.Bind(letter.Row.Columns) != nil {
 		return letter.Reference
@@ -111,13 +122,14 @@ func referenceNow(letter state.Letter, remover *fetchtask.Task) string {
 func (l *ledger) record(ctx context.Context, events []fetchtask.Event) error {
 	var delivered []string
 	var letters []state.Letter
+	blind := l.group.competes()       // other instances store letters too
 	pending := make(map[string][]int) // positions in letters, by reference
 	for _, event := range events {
-		if event.Fault == "" && l.open.empty() {
+		if event.Fault == "" && l.open.empty() && !blind {
 			continue
 		}
 		role := l.roles[event.Task.Name]
-		if role != stranger && (event.Fault == "" || event.Reached) && l.open.mayHave(event.Reference) {
+		if role != stranger && (event.Fault == "" || event.Reached) && (blind || l.open.mayHave(event.Reference)) {
 			delivered = append(delivered, event.Reference)
 			for _, at := range pending[event.Reference] {
 				letters[at].Status = state.Superseded

@@ -57,4 +57,4 @@ func startGauge(ctx context.Context, meter Meter, name string, tasks []*task, ea
 	return g
 }
 
-func (g *gauge) add(count Totals) { g.done.Add(count.Delivered + count.SetAside) }
+func (g *gauge) add(count Totals) { g.done.Add(count.events()) }

@@ -136,7 +136,7 @@ func (j *orderJob) turn(ctx context.Context, t *task, o *order, credit time.Dura
 	w := j.writer
 	var scan *documents.Scan
 	var source fetchtask.Source
-	loop := fetchtask.Loop{DeadLetters: w.ledger, OnDone: func(events []fetchtask.Event) {
+	loop := fetchtask.Loop{DeadLetters: w.track(w.ledger, outcomeKept), OnDone: func(events []fetchtask.Event) {
 		j.progressed, o.Done = time.Now(), o.Done+int64(len(events))
 		for _, event := range events {
 			if event.Fault != "" {

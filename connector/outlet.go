@@ -95,12 +95,15 @@ func (w *writer) sendsIDs() bool {
 }
 
 func (w *writer) openBook(ctx context.Context) (*eventid.Book, error) {
-	return eventid.Open(ctx, w.store, w.group.name(), func(name string) bool { return findTask(w.group.tasks, name).isSync() })
+	return eventid.Open(ctx, w.store, w.group.name(), func(name string) bool {
+		t := findTask(w.group.tasks, name)
+		return t.isSync() || t.watch != nil
+	})
 }
 
 // forgetIDs is called when a unit is drained. It has work only after a failure.
 func (w *writer) forgetIDs(ctx context.Context, u unit) error {
-	if w.tidy[u[0]] || !w.sendsIDs() {
+	if w.tidy[u[0]] || w.group.inbox != nil || !w.sendsIDs() {
 		return nil
 	}
 	book, err := w.openBook(ctx)

@@ -73,8 +73,10 @@ type rebuild struct {
 
 func (c *Connector) newRebuild(ctx context.Context, index *destination, options ReindexOptions) (*rebuild, error) {
 	r := &rebuild{connector: c, options: options, index: index}
-	for _, t := range writingTo(index, c.tasks) {
+	for _, t := range writingTo(index, allTasks(c.configured())) {
 		switch {
+		case t.db == nil:
+			return nil, t.wrong("Sink", fmt.Errorf("messages go to %s too, and what they wrote could not be built again; give them another Sink", index.identity))
 		case !t.isSync():
 			return nil, t.wrong("EventTableType", fmt.Errorf("this task writes to %s too, and what it wrote could not be built again; make it a sync task, or give it another Sink", index.identity))
 		case len(r.tasks) > 0 && c.groupOf(t) != c.groupOf(r.tasks[0]):

@@ -2,12 +2,15 @@ package connector
 
 import (
 	"context"
+	"errors"
 	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/broker"
 	"github.com/tablefeed/tablefeed/internal/schedule"
 	"github.com/tablefeed/tablefeed/internal/state"
 )
@@ -52,16 +55,22 @@ func firstRequested(ctx context.Context, store *state.Store, tasks []*task) (*st
 func (w *writer) retry(ctx context.Context, j *job, t *task) (err error) {
 	r := &retrySource{store: w.store, faults: make(map[string]string)}
 	var source fetchtask.Source = r
-	switch r.task, r.broken = t.fresh(ctx); {
-	case r.broken == nil:
+	if in := w.group.inbox; in != nil {
+		r.task = t
+		r.dispatch, r.broken = in.dispatcher()
+	} else if r.task, r.broken = t.fresh(ctx); r.broken == nil {
 		source = r.task.complete(r)
-	case !IsUsage(r.broken):
+	}
+	if r.broken != nil && !IsUsage(r.broken) {
 		return r.broken
+	}
+	if r.broken != nil {
+		r.task = t
 	}
 	var stop func()
 	r.next, stop = iter.Pull2(w.store.Letters(ctx, requested(t)))
 	defer stop()
-	err = w.drain(ctx, j, source, fetchtask.Loop{DeadLetters: r})
+	err = w.drain(ctx, j, source, fetchtask.Loop{DeadLetters: w.track(r, outcomeKept)})
 	if r.totals != (Totals{}) {
 		j.progressed = time.Now()
 		w.log.Info("retried dead letters", "task", t.Name, "delivered", r.totals.Delivered, "refused", r.totals.SetAside)
@@ -71,12 +80,13 @@ func (w *writer) retry(ctx context.Context, j *job, t *task) (err error) {
 
 // A retrySource is a fetchtask.Source of one task's requested dead letters.
 type retrySource struct {
-	store  *state.Store
-	task   *task // with the templates that are on disk now
-	broken error // why there is no such task
-	next   func() (state.Letter, error, bool)
-	faults map[string]string // of a sync task's documents in the batch, by reference
-	totals Totals
+	store    *state.Store
+	task     *task                              // with the templates that are on disk now
+	broken   error                              // why there is no such task
+	dispatch func(document.Row) fetchtask.Event // if the letters are messages
+	next     func() (state.Letter, error, bool)
+	faults   map[string]string // of a sync task's documents in the batch, by reference
+	totals   Totals
 }
 
 func (s *retrySource) Read(context.Context) (fetchtask.Batch, error) {
@@ -125,6 +135,13 @@ func (b *retryBatch) add(letter state.Letter) error {
 	if b.source.broken != nil {
 		return b.source.broken
 	}
+	if dispatch := b.source.dispatch; dispatch != nil {
+		if !slices.Equal(letter.Row.Columns, broker.Columns) {
+			return errors.New("it is no message, but was set aside by a task that had this name")
+		}
+		b.letters, b.events = append(b.letters, letter), append(b.events, dispatch(row))
+		return nil
+	}
 	needed := t.facts.Columns
 	if t.isSync() { // only the key counts, as the document is read afresh
 		needed = t.ReferenceColumns
@@ -144,7 +161,7 @@ func (b *retryBatch) add(letter state.Letter) error {
 		}
 		row = b.rows.Row(len(b.events))
 	}
-	b.letters, b.events = append(b.letters, letter), append(b.events, fetchtask.Event{Task: t.table.Task, Row: row})
+	b.letters, b.events = append(b.letters, letter), append(b.events, fetchtask.Event{Task: t.events(), Row: row})
 	return nil
 }
 

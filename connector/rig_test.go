@@ -132,7 +132,7 @@ func (r *rig) load(tasks string) *Connector {
 	for _, d := range c.sinks {
 		if other, ok := r.sinks[d.name]; ok {
 			d.connect = func() (openSink, error) { return other, nil }
-		} else if !r.realSink {
+		} else if !r.realSink && d.routing == nil {
 			d.connect = func() (openSink, error) { return r.sink, nil }
 		}
 	}

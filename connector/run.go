@@ -1,10 +1,11 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
-	"sync"
 	"time"
 )
 
@@ -28,6 +29,8 @@ type RunOptions struct {
 // Totals count events.
 type Totals struct{ Delivered, SetAside int64 }
 
+func (t Totals) events() int64 { return t.Delivered + t.SetAside }
+
 func (t *Totals) add(other Totals) {
 	t.Delivered += other.Delivered
 	t.SetAside += other.SetAside
@@ -36,15 +39,19 @@ func (t *Totals) add(other Totals) {
 // Run follows the schedules until ctx is done, which is no error. Before it
 // deletes anything it checks every task against its database.
 func (c *Connector) Run(ctx context.Context, options RunOptions) (Totals, error) {
-	selected, err := c.selectTasks(options.Task)
-	if err != nil {
+	groups, broken, err := c.roster(ctx)
+	if IsUsage(err) || err != nil && options.Once {
 		return Totals{}, err
+	}
+	selected, err := selectTasks(allTasks(groups), options.Task)
+	if err != nil {
+		return Totals{}, cmp.Or(lookUp(broken, options.Task), err)
 	}
 	for _, note := range c.config.Notes {
 		c.log.Info(note)
 	}
 	if !options.Once {
-		if selected = scheduled(selected); len(selected) == 0 {
+		if selected = scheduled(selected); len(selected) == 0 && len(c.config.Brokers) == 0 {
 			return Totals{}, usagef("EnableScheduledTasks is off for every task that would run; turn it on, or use run --once")
 		}
 	}
@@ -55,49 +62,42 @@ func (c *Connector) Run(ctx context.Context, options RunOptions) (Totals, error)
 	if err := c.prepare(ctx, selected); err != nil {
 		return Totals{}, err
 	}
-	byDatabase := make(map[string][]*writer)
-	var writers []*writer
-	for _, g := range c.groups {
-		if w := newWriter(c, g, selected, options); w != nil {
-			identity := g.tasks[0].db.Target.Identity()
-			writers, byDatabase[identity] = append(writers, w), append(byDatabase[identity], w)
-		}
-	}
 	for _, warning := range c.referenceWarnings() {
 		c.log.Warn(warning.Error())
 	}
 
-	if !options.Once {
-		for _, t := range selected {
-			c.log.Info("scheduled", "task", t.Name, "schedule", t.Schedule.String(), "first", t.Schedule.First(time.Now()).Format(time.RFC3339), "sink", t.where())
-		}
-		defer c.log.Info("stopped")
-	}
-
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	var running sync.WaitGroup
-	for identity, writers := range byDatabase {
-		running.Go(func() {
-			if err := c.awaitDatabase(ctx, identity, len(found.outages) == 0, options.Once); err != nil {
-				if writers[0].err = err; !options.Once {
-					abort()
-				}
-				return
-			}
-			for _, w := range writers {
-				running.Go(func() { w.run(ctx) })
-			}
-		})
+	s := &service{connector: c, options: options, abort: abort, ended: make(chan struct{}, 1), revisions: make(map[string]int64), stateAway: newOutage()}
+	if options.Once {
+		if options.Task == "" {
+			s.err = errors.Join(slices.Collect(maps.Values(broken))...)
+		}
+		// Queues are read last, and so have what the tables put in them.
+		for _, reads := range []bool{false, true} {
+			some := slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return (g.inbox != nil) != reads })
+			s.startGroups(ctx, some, selected, len(found.outages) == 0)
+			s.running.Wait()
+		}
+		return s.totals, s.err
 	}
-	running.Wait()
+	c.announce(selected)
+	defer c.log.Info("stopped")
+	s.startGroups(ctx, c.configured(), selected, len(found.outages) == 0)
+	s.follow(ctx)
+	s.running.Wait()
+	return s.totals, s.err
+}
 
-	var totals Totals
-	for _, w := range writers {
-		totals.add(w.totals)
-		err = errors.Join(err, w.err)
+func (c *Connector) announce(selected []*task) {
+	for _, t := range c.tasks {
+		if slices.Contains(selected, t) {
+			c.log.Info("scheduled", "task", t.Name, "schedule", t.Schedule.String(), "first", t.Schedule.First(time.Now()).Format(time.RFC3339), "sink", t.where())
+		}
 	}
-	return totals, err
+	for _, g := range c.inboxes {
+		c.log.Info("reading", "task", g.name(), "queues", g.inbox.options.Queues)
+	}
 }
 
 func scheduled(tasks []*task) []*task {

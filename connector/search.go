@@ -16,12 +16,14 @@ type Hit = embedded.Hit
 func (c *Connector) Search(ctx context.Context, sinkName, words string, limit int) (iter.Seq2[Hit, error], error) {
 	indexes := make(map[string]embedded.Config)
 	var names []string
-	for _, t := range c.config.Tasks {
-		for _, d := range c.sinksOf(t.Sinks) {
-			index, ok := d.settings.(embedded.Config)
-			if _, seen := indexes[strings.ToLower(d.name)]; ok && !seen {
-				indexes[strings.ToLower(d.name)], names = index, append(names, d.name)
-			}
+	sinks := destinations(allTasks(c.inboxes))
+	for _, t := range c.config.Tasks { // also those that cannot run
+		sinks = append(sinks, c.sinksOf(t.Sinks)...)
+	}
+	for _, d := range sinks {
+		index, ok := d.settings.(embedded.Config)
+		if _, seen := indexes[strings.ToLower(d.name)]; ok && !seen {
+			indexes[strings.ToLower(d.name)], names = index, append(names, d.name)
 		}
 	}
 	if sinkName == "" && len(names) == 1 {

@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/broker/amqp"
+	"github.com/tablefeed/tablefeed/internal/broker/stomp"
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/sink/embedded"
 	"github.com/tablefeed/tablefeed/internal/sink/file"
@@ -27,6 +30,8 @@ var sinkTypes = map[string]sinkType{
 	"meilisearch":   indexOf(sinkOf(meilisearch.Open, meilisearch.Check), meilisearch.OpenReader),
 	"idol":          sinkOf(idol.Open, idol.Check),
 	"webhook":       sinkOf(webhook.Open, webhook.Check),
+	"amqp":          sinkOf(amqp.Open, amqp.Check),
+	"stomp":         sinkOf(stomp.Open, stomp.Check),
 	"file":          sinkOf(file.Open, file.Check),
 }
 
@@ -46,7 +51,9 @@ func sinkOf[C interface{ Identity() string }, S openSink](open func(C) (S, error
 		newDestination: func(decoded any) *destination {
 			settings := *decoded.(*C)
 			_, isIndex := any(*new(S)).(fetchtask.Index)
+			_, sendsIDs := any(*new(S)).(fetchtask.Messenger)
 			return &destination{
+				sendsIDs: sendsIDs,
 				isIndex:  isIndex,
 				identity: settings.Identity(),
 				settings: settings,
@@ -82,6 +89,8 @@ type destination struct {
 	label    string // where it is configured, for messages
 	name     string // of its section, or "" for the default index
 	isIndex  bool
+	sendsIDs bool
+	routing  *config.Broker // nil unless it is a broker
 	settings any
 	connect  func() (openSink, error)
 	probe    func(context.Context) error
@@ -92,21 +101,46 @@ type destination struct {
 	opened openSink
 }
 
-// destination returns nil if the sink's section has a problem.
-func (c *Connector) destination(name string) *destination {
-	section, label := c.config.Sinks[name], "["+name+"]"
-	if name == "" {
-		section = config.Sink{Type: "embedded", Settings: new(c.defaultIndex())}
-		label = "[Connector] StateDirectory:"
+// addSinks makes a destination of each sound section. Sections that name one index
+// or file get the same one, so that it has one writer.
+func (c *Connector) addSinks() {
+	c.addSink(config.Sink{Type: "embedded", Settings: new(c.defaultIndex())}, "[Connector] StateDirectory:")
+	for _, name := range slices.Sorted(maps.Keys(c.config.Sinks)) {
+		if section := c.config.Sinks[name]; !section.Broken && section.Settings != nil {
+			c.addSink(section, "["+name+"]")
+		}
 	}
-	if section.Broken || section.Settings == nil {
-		return nil
-	}
+}
+
+func (c *Connector) addSink(section config.Sink, label string) {
 	d := sinkTypes[section.Type].newDestination(section.Settings)
-	if c.sinks[d.identity] == nil {
-		d.name, d.label, c.sinks[d.identity] = name, label, d
+	d.name, d.label = section.Name, label
+	if settings, ok := section.Settings.(router); ok {
+		d.routing = settings.Routing()
 	}
-	return c.sinks[d.identity]
+	for _, other := range c.sinks {
+		switch {
+		case other.identity != d.identity:
+		case !d.sendsIDs:
+			c.sinks[d.name] = other
+			return
+		default: // one address, but its own headers, credentials or documents
+			d.identity += " as " + label
+		}
+	}
+	c.sinks[d.name] = c.adopt(d)
+}
+
+// destination returns nil if the sink's section has a problem.
+func (c *Connector) destination(name string) *destination { return c.sinks[name] }
+
+func (c *Connector) brokers() (list []*destination) {
+	for _, name := range c.config.Brokers {
+		if d := c.destination(name); d != nil {
+			list = append(list, d)
+		}
+	}
+	return list
 }
 
 // sinksOf returns the named sinks, or the default one. It returns nil if the section of any has a problem.
@@ -217,7 +251,10 @@ func (d *destination) check(ctx context.Context) error {
 }
 
 func (d *destination) close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	if d.opened != nil {
 		_ = d.opened.Close() // whatever it confirmed is already durable
+		d.opened = nil
 	}
 }

@@ -46,18 +46,17 @@ func (c *Connector) Status(ctx context.Context) ([]TaskStatus, error) {
 	if err != nil {
 		return nil, err
 	}
+	groups, broken, err := c.roster(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var list []TaskStatus
-	unreachable := make(map[database.Target]error)
-	for _, t := range c.tasks {
-		stored, counts := lookUp(progress, t.Name), lookUp(letters, t.Name)
-		s := TaskStatus{
-			Task: t.Name, Err: unreachable[t.db.Target], LastSuccess: stored.LastSuccess, LastError: stored.LastError,
-			DeadLetters: counts.Open, Superseded: counts.Superseded,
-		}
-		if s.Err == nil {
-			if s.Backlog, s.Err = t.table.Backlog(ctx); ofConnection(s.Err) {
-				unreachable[t.db.Target] = s.Err
-			}
+	add := func(name string, tasks []string, backlog int64, err error) {
+		stored := lookUp(progress, name)
+		s := TaskStatus{Task: name, Backlog: backlog, Err: err, LastSuccess: stored.LastSuccess, LastError: stored.LastError}
+		for _, task := range tasks {
+			s.DeadLetters += lookUp(letters, task).Open
+			s.Superseded += lookUp(letters, task).Superseded
 		}
 		switch {
 		case s.Backlog == 0 && s.Err == nil:
@@ -68,7 +67,38 @@ func (c *Connector) Status(ctx context.Context) ([]TaskStatus, error) {
 		}
 		list = append(list, s)
 	}
+	unreachable := make(map[database.Target]error)
+	addTask := func(t *task) {
+		backlog, err := int64(0), unreachable[t.db.Target]
+		if err == nil {
+			if backlog, err = c.backlog(ctx, t, store); ofConnection(err) {
+				unreachable[t.db.Target] = err
+			}
+		}
+		add(t.Name, []string{t.Name}, backlog, err)
+	}
+	for _, t := range c.tasks {
+		addTask(t)
+	}
+	for _, g := range groups {
+		if g.inbox != nil {
+			backlog, err := g.inbox.backlog(ctx)
+			add(g.name(), taskNames(g.tasks), backlog, err)
+		} else if g.subscription != nil {
+			addTask(g.tasks[0])
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(broken)) {
+		add(name, []string{name}, 0, broken[name])
+	}
 	return list, nil
+}
+
+func (c *Connector) backlog(ctx context.Context, t *task, store *state.Store) (int64, error) {
+	if t.watch != nil {
+		return t.watch.Backlog(ctx, store, c.scratchDirectory())
+	}
+	return t.table.Backlog(ctx)
 }
 
 func lookUp[V any](byTask map[string]V, name string) (found V) {
@@ -89,13 +119,16 @@ type progressLog struct {
 
 func (l *progressLog) load(ctx context.Context, store *state.Store, tasks []*task) error {
 	stored, err := store.Progress(ctx)
+	if err != nil {
+		return err
+	}
 	l.byTask = make(map[string]state.Progress)
 	for _, t := range tasks {
 		p := lookUp(stored, t.Name)
 		p.Task = t.Name
 		l.byTask[t.Name] = p
 	}
-	return err
+	return nil
 }
 
 func (l *progressLog) note(u unit, began time.Time, done bool, err error) {

@@ -132,7 +132,7 @@ func TestEachReferenceOfASharedIndexHasOneOwner(t *testing.T) {
 		if err := other.buildRenderer(); err != nil {
 			t.Fatal(err)
 		}
-		c.tasks = append(c.tasks, other)
+		c.tasks, c.groups = append(c.tasks, other), append(c.groups, &group{tasks: []*task{other}})
 	}
 	for reference, want := range map[string]int{"7": 0, "order/7": 1, "order/line/7": 2} {
 		for i, other := range c.tasks {

@@ -18,6 +18,7 @@ import (
 	"github.com/tablefeed/tablefeed/internal/database"
 	"github.com/tablefeed/tablefeed/internal/documents"
 	"github.com/tablefeed/tablefeed/internal/eventtable"
+	"github.com/tablefeed/tablefeed/internal/subscription"
 	"github.com/tablefeed/tablefeed/template"
 )
 
@@ -30,9 +31,14 @@ type task struct {
 	db       *database.DB
 	sinks    []*destination
 	renderer *fetchtask.Task
-	table    *eventtable.Table
+	table    *eventtable.Table // nil with watch, and for a task of an inbox
 	reader   *documents.Reader // nil without DocumentSQL and SubTables
 	recipe   hash.Hash         // of all that decides what its documents look like
+
+	// For a SQL subscription.
+	queue, topic string
+	watchName    string // set if it only reads
+	watch        *subscription.Watch
 
 	// Known once the task has been checked.
 	facts          eventtable.Facts
@@ -69,7 +75,7 @@ func (c *Connector) connectTask(t *task) (db *database.DB, err error) {
 // fresh returns a checked copy of the task for another goroutine, with the
 // templates as they are on disk now.
 func (t *task) fresh(ctx context.Context) (*task, error) {
-	other := &task{Task: t.Task, db: t.db, sinks: t.sinks}
+	other := &task{Task: t.Task, db: t.db, sinks: t.sinks, queue: t.queue, topic: t.topic, watchName: t.watchName}
 	if err := other.build(); err != nil {
 		return nil, err
 	}
@@ -83,7 +89,7 @@ func (t *task) build() error {
 		templateErr = t.requireReference()
 	}
 	subTables, fragmentErr := readSubTables(t.SubTables, t.recipe)
-	if t.db == nil || t.SQL == "" || t.DeleteEventSql == "" || t.isSync() && (t.DocumentSQL == "" || t.ReferenceColumns == nil) {
+	if t.db == nil || t.SQL == "" || t.DeleteEventSql == "" && t.watchName == "" || t.isSync() && (t.DocumentSQL == "" || t.ReferenceColumns == nil) {
 		return errors.Join(templateErr, fragmentErr) // the configuration reports what is missing
 	}
 	events, settings := t.renderer, eventtable.Settings{
@@ -102,7 +108,13 @@ func (t *task) build() error {
 			events = t.reader.Remover()
 		}
 	}
-	t.table, tableErr = eventtable.New(t.db, events, settings)
+	if t.watchName == "" {
+		t.table, tableErr = eventtable.New(t.db, events, settings)
+	} else {
+		t.watch, tableErr = subscription.NewWatch(t.db, events, subscription.WatchSettings{
+			Name: t.watchName, SQL: t.SQL, Keys: t.PrimaryKeys, BatchSize: t.BatchSize, BatchBytes: int(t.BatchBytes),
+		})
+	}
 	return errors.Join(templateErr, fragmentErr, readerErr, tableErr)
 }
 
@@ -120,7 +132,7 @@ func (t *task) buildRenderer() (err error) {
 		t.renderer.Options.Constants = append(t.renderer.Options.Constants, template.Constant(constant))
 	}
 	t.renderer.Template, err = readTemplate(t.Name, t.Template, t.recipe, template.Parse)
-	t.renderer.Origin = &document.Origin{Task: t.Name}
+	t.renderer.Origin = &document.Origin{Task: t.Name, Document: t.Document, EventType: t.EventType, Queue: t.queue, Topic: t.topic}
 	if source := t.renderer.Template; source != nil {
 		t.renderer.Origin.Format = source.Format()
 	}
@@ -166,7 +178,12 @@ func readTemplate[T any](section string, path config.Path, recipe io.Writer, par
 
 // check tests the task against its database, and notes the facts.
 func (t *task) check(ctx context.Context) (err error) {
-	if t.facts, err = t.table.Check(ctx); t.facts.Columns == nil {
+	if t.facts = (eventtable.Facts{}); t.watch != nil {
+		t.facts.Columns, err = t.watch.Check(ctx)
+	} else {
+		t.facts, err = t.table.Check(ctx)
+	}
+	if t.facts.Columns == nil {
 		return err
 	}
 	var bindErr error
@@ -176,12 +193,21 @@ func (t *task) check(ctx context.Context) (err error) {
 		t.facts.Warnings = append(t.facts.Warnings, warnings...)
 	}
 	if bindErr == nil {
-		bindErr = t.table.Task.Bind(t.facts.Columns)
+		bindErr = t.events().Bind(t.facts.Columns)
 	}
 	if bindErr == nil {
-		t.prefix, t.suffix = t.table.Task.Affixes()
+		t.prefix, t.suffix = t.events().Affixes()
+		bindErr = t.checkDocument()
 	}
 	return errors.Join(bindErr, err)
+}
+
+// events returns what renders the task's events as they are read.
+func (t *task) events() *fetchtask.Task {
+	if t.table != nil {
+		return t.table.Task
+	}
+	return t.renderer
 }
 
 // complete adds to the task's events what DocumentSQL and the sub-tables give.

@@ -158,7 +158,7 @@ func (c *Connector) owner(t *task, index *destination) func(reference string) bo
 	}
 	own := fit(t)
 	var others []func(string) int
-	for _, other := range writingTo(index, c.tasks) {
+	for _, other := range writingTo(index, allTasks(c.configured())) {
 		if other.Name != t.Name && other.kind() == document.Add {
 			others = append(others, fit(other))
 		}

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tablefeed/tablefeed/internal/broker/amqp"
 	"github.com/tablefeed/tablefeed/internal/database"
 	"github.com/tablefeed/tablefeed/internal/state"
+	"github.com/tablefeed/tablefeed/internal/tracker"
 )
 
 const (
@@ -36,11 +38,14 @@ type writer struct {
 	stop      <-chan struct{}
 
 	// Set while this writer leads.
-	lock    *database.Lock
-	outlets []*outlet
-	store   *state.Store
-	ledger  ledgers
-	tidy    map[*task]bool // the units, by their first task, that have left no event IDs behind
+	lock     *database.Lock
+	outlets  []*outlet
+	store    *state.Store
+	ledger   ledgers
+	tracker  *tracker.Tracker // nil unless the group has messages
+	consumer *amqp.Consumer
+	vetted   bool           // the group is a subscription, and has been checked
+	tidy     map[*task]bool // the units, by their first task, that have left no event IDs behind
 
 	quiet      bool // standing by is usual for a command, and not worth a log line
 	standingBy bool
@@ -68,7 +73,7 @@ func newWriter(c *Connector, g *group, selected []*task, options RunOptions) *wr
 // run works until stop is done or nothing is left to do, and then sets w.err.
 func (w *writer) run(stop context.Context) {
 	jobs := append([]*job{w.newRetryJob()}, w.feedJobs()...)
-	if !w.options.Once { // or it would hold the lock, and leave new events waiting
+	if !w.options.Once && slices.ContainsFunc(w.group.tasks, (*task).isSync) { // with Once, it would hold the lock, and leave new events waiting
 		jobs = append(jobs, w.newOrderJob(time.Second))
 	}
 	w.follow(stop, jobs)
@@ -94,6 +99,9 @@ func (w *writer) follow(stop context.Context, jobs []*job) {
 	agenda := agenda{jobs: jobs, once: w.options.Once, stepped: func(ctx context.Context) { w.saveProgress(ctx, false) }}
 	agenda.run(stop, work)
 	w.saveProgress(work, true)
+	if w.consumer != nil {
+		w.consumer.Close()
+	}
 }
 
 // lead makes this process the group's writer, unless it already is.
@@ -102,8 +110,11 @@ func (w *writer) lead(ctx context.Context) (err error) {
 		return nil
 	}
 	w.resign()
-	first := w.group.tasks[0]
-	w.lock, err = first.db.TryLock(ctx, w.group.lockNames()...)
+	db, err := w.lockDatabase(ctx)
+	if err != nil {
+		return err
+	}
+	w.lock, err = db.TryLock(ctx, w.group.lockNames()...)
 	if errors.Is(err, database.ErrLocked) {
 		if !w.standingBy && !w.quiet {
 			w.log.Info("standing by: " + errStandby.Error())
@@ -125,6 +136,36 @@ func (w *writer) lead(ctx context.Context) (err error) {
 	return nil
 }
 
+// lockDatabase returns where the group's lock is, once its names are known.
+func (w *writer) lockDatabase(ctx context.Context) (*database.DB, error) {
+	c, t := w.connector, w.group.tasks[0]
+	if w.group.inbox != nil {
+		return c.connect(c.stateTarget, stateOptions)
+	}
+	// The file may have gained a rival since a subscription was registered.
+	if w.group.subscription != nil && !w.vetted {
+		if err := t.check(ctx); err != nil {
+			return nil, err
+		}
+		if err := c.checkRivals(ctx, t, nil); err != nil {
+			return nil, err
+		}
+		w.vetted = true
+	}
+	return t.db, nil
+}
+
+// join makes the writer fit to deliver new events.
+func (w *writer) join(ctx context.Context) error {
+	switch {
+	case !w.group.competes():
+		return w.lead(ctx)
+	case w.progress.byTask == nil:
+		return w.takeOver(ctx)
+	}
+	return nil
+}
+
 func (w *writer) takeOver(ctx context.Context) (err error) {
 	w.tidy = make(map[*task]bool)
 	if err := w.openOutlets(); err != nil {
@@ -132,6 +173,9 @@ func (w *writer) takeOver(ctx context.Context) (err error) {
 	}
 	if w.store, err = w.connector.state(ctx); err != nil {
 		return err
+	}
+	if w.group.hasMessages() {
+		w.tracker = w.connector.openTracker(w.store)
 	}
 	if w.ledger, err = openLedgers(ctx, w.store, w.group, w.proveLock); err != nil {
 		return err
@@ -150,6 +194,9 @@ func (w *writer) resign() {
 }
 
 func (w *writer) proveLock(ctx context.Context) error {
+	if w.group.competes() {
+		return nil
+	}
 	if err := w.lock.Check(ctx); err != nil {
 		return fmt.Errorf("%w: %w", errNotLeading, err)
 	}

@@ -43,6 +43,10 @@ type dryRunLine struct {
 	Reference  string          `json:"reference,omitempty"`
 	Fields     json.RawMessage `json:"fields,omitempty"`
 	Clear      []string        `json:"clear,omitempty"`
+	Type       string          `json:"type,omitempty"`
+	Queue      string          `json:"queue,omitempty"`
+	Topic      string          `json:"topic,omitempty"`
+	Body       string          `json:"body,omitempty"`
 	DeadLetter string          `json:"dead_letter,omitempty"`
 	Delete     string          `json:"delete,omitempty"`
 	Values     []string        `json:"values,omitempty"`
@@ -64,6 +68,12 @@ func (v *viewer) Change(task string, change document.Change) {
 		text += " clearing " + strings.Join(change.Clear, ", ")
 	}
 	v.show(dryRunLine{Task: task, Op: change.Op.String(), Reference: change.Reference, Fields: change.Fields, Clear: change.Clear}, text)
+}
+
+func (v *viewer) Message(task string, m connector.Outgoing) {
+	line := dryRunLine{Task: task, Op: m.Operation, Reference: m.Reference, Queue: m.Queue, Topic: m.Topic, Body: string(m.Body)}
+	line.Type = cmp.Or(m.BODType, m.DocumentName, m.EventType)
+	v.show(line, fmt.Sprintf("%s %q as %s to %s: %s", m.Operation, m.Reference, line.Type, cmp.Or(m.Queue, m.Topic, "its subscribers"), m.Body))
 }
 
 func (v *viewer) DeadLetter(task, reference, reason string) {

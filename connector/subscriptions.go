@@ -1,0 +1,193 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tablefeed/tablefeed/internal/state"
+)
+
+// A Subscription is a row of the state store, which running connectors follow.
+type Subscription = state.Subscription
+
+// maxSubscriptions counts those that are not deleted. Each has a lock, and so a connection.
+const maxSubscriptions = 1000
+
+var subscriptionName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,127}$`)
+
+// Subscriptions lists all that are registered, and those that could be reinstated.
+func (c *Connector) Subscriptions(ctx context.Context) ([]Subscription, error) {
+	store, err := c.existingState(ctx)
+	if store == nil {
+		return nil, err
+	}
+	return store.Subscriptions(ctx)
+}
+
+func findSubscription(all []Subscription, name string) (Subscription, bool) {
+	if at := slices.IndexFunc(all, func(s Subscription) bool { return strings.EqualFold(s.Name, name) }); at >= 0 {
+		return all[at], true
+	}
+	return Subscription{}, false
+}
+
+// Subscribe checks a subscription and registers it, in the place of any deleted one of its name.
+func (c *Connector) Subscribe(ctx context.Context, s Subscription) error {
+	if !subscriptionName.MatchString(s.Name) {
+		return usagef("%q cannot name a subscription; use up to 128 letters, digits and _ . -, and begin with a letter or digit", s.Name)
+	}
+	all, err := c.Subscriptions(ctx)
+	if err != nil {
+		return err
+	}
+	old, taken := findSubscription(all, s.Name)
+	if taken && !old.Deleted {
+		return usagef("there is a subscription %s already; choose another name, or delete it first", old.Name)
+	}
+	s.Revision, s.Created = old.Revision, time.Now().UTC()
+	if err := c.activate(ctx, s, all); err != nil || !taken {
+		return err
+	}
+	return c.stateStore.ForgetSeen(ctx, watchName(old))
+}
+
+// Reinstate checks a deleted subscription, and lets it go on from where it was.
+func (c *Connector) Reinstate(ctx context.Context, name string) error {
+	s, all, err := c.subscription(ctx, name)
+	if err != nil {
+		return err
+	}
+	if !s.Deleted {
+		return usagef("the subscription %s is not deleted", s.Name)
+	}
+	return c.activate(ctx, s, all)
+}
+
+// Unsubscribe ends a subscription, and keeps its definition for Reinstate.
+func (c *Connector) Unsubscribe(ctx context.Context, name string) error {
+	s, _, err := c.subscription(ctx, name)
+	if err != nil {
+		return err
+	}
+	if s.Deleted {
+		return usagef("the subscription %s is deleted already", s.Name)
+	}
+	s.Deleted = true
+	return c.stateStore.SaveSubscription(ctx, &s)
+}
+
+func (c *Connector) subscription(ctx context.Context, name string) (s Subscription, all []Subscription, err error) {
+	if all, err = c.Subscriptions(ctx); err != nil {
+		return s, nil, err
+	}
+	s, found := findSubscription(all, name)
+	if !found {
+		return s, nil, usagef("there is no subscription %q; see tablefeed subscription list", name)
+	}
+	return s, all, nil
+}
+
+func (c *Connector) activate(ctx context.Context, s Subscription, all []Subscription) error {
+	others := slices.DeleteFunc(slices.Clone(all), func(other Subscription) bool { return other.Deleted })
+	if len(others) >= maxSubscriptions {
+		return usagef("there are %d subscriptions, which is the limit; delete one", len(others))
+	}
+	d, err := c.chooseBroker(s.Broker)
+	if err != nil {
+		return err
+	}
+	s.Broker, s.Deleted = d.name, false
+	g, err := c.subscriptionGroup(s)
+	if err == nil {
+		err = c.vetQuery(ctx, g.tasks[0], others)
+	}
+	if err != nil {
+		return inFlags(s.Name, err)
+	}
+	if err := c.makeStateDirectory(); err != nil {
+		return err
+	}
+	store, err := c.state(ctx)
+	if err != nil {
+		return err
+	}
+	return store.SaveSubscription(ctx, &s)
+}
+
+// chooseBroker returns the named broker, or the only one.
+func (c *Connector) chooseBroker(name string) (*destination, error) {
+	names := c.config.Brokers
+	at := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) || name == "" && len(names) == 1 })
+	switch {
+	case len(names) == 0:
+		return nil, usagef("%s has no broker; add a section with Type=amqp or Type=stomp", c.config.Path)
+	case at < 0:
+		return nil, usagef("choose a broker with --broker; there are %s", strings.Join(names, ", "))
+	}
+	if d := c.destination(names[at]); d != nil {
+		return d, nil
+	}
+	return nil, usagef("[%s] has a problem; see tablefeed check", names[at])
+}
+
+// subscriptionGroup makes what runs a subscription. It does not connect.
+func (c *Connector) subscriptionGroup(s Subscription) (*group, error) {
+	if findTask(allTasks(c.configured()), s.Name) != nil {
+		return nil, usagef("a task, document or broker is named %s too; give the subscription another name", s.Name)
+	}
+	d, err := c.chooseBroker(s.Broker)
+	if err != nil {
+		return nil, err
+	}
+	g, err := c.queryGroup(s, d)
+	if err == nil {
+		g.subscription = &s
+	}
+	return g, err
+}
+
+// configured lists the groups of the configuration file.
+func (c *Connector) configured() []*group { return slices.Concat(c.groups, c.inboxes) }
+
+// roster lists all groups, with new ones for the subscriptions. Problems are
+// those of the subscriptions that no longer fit the configuration, by name.
+func (c *Connector) roster(ctx context.Context) (groups []*group, problems map[string]error, err error) {
+	all, err := c.Subscriptions(ctx)
+	groups, problems = c.configured(), make(map[string]error)
+	for _, s := range all {
+		if s.Deleted {
+			continue
+		}
+		if g, problem := c.subscriptionGroup(s); problem != nil {
+			problems[s.Name] = brokenSubscription(s, problem)
+		} else {
+			groups = append(groups, g)
+		}
+	}
+	return groups, problems, err
+}
+
+func brokenSubscription(s Subscription, problem error) error {
+	return &UsageError{fmt.Errorf("subscription %s: %w", s.Name, problem)}
+}
+
+func allTasks(groups []*group) (tasks []*task) {
+	for _, g := range groups {
+		tasks = append(tasks, g.tasks...)
+	}
+	return tasks
+}
+
+// inFlags words a subscription's problems for the command line, where it has no section.
+func inFlags(name string, err error) error {
+	flags := strings.NewReplacer("DeleteEventSql", "--delete-sql", "PrimaryKeys", "--keys", "ReferenceColumns", "--keys", "["+name+"] SQL:", "--sql:", "["+name+"] ", "")
+	if !IsUsage(err) {
+		return err
+	}
+	return &UsageError{errors.New(flags.Replace(err.Error()))}
+}
