@@ -79,8 +79,8 @@ func (k *kind) supplies(field gjson.Result, p path) bool {
 	switch {
 	case isEmpty(field):
 		return false
-	case len(p) == 0:
-		return true
+	case len(p) == 0 && (k.root == "" || !field.IsArray()):
+		return k.root == "" || hasContent(field)
 	case !field.IsArray():
 		return k.supplies(k.child(field, p[0]), p[1:])
 	}
@@ -90,6 +90,17 @@ func (k *kind) supplies(field gjson.Result, p path) bool {
 		}
 	}
 	return true
+}
+
+// hasContent reports whether an XML element has more than attributes, which a
+// template writes around a NULL too.
+func hasContent(element gjson.Result) bool {
+	for key := range element.ForEach {
+		if !strings.HasPrefix(key.Str, "@") {
+			return true
+		}
+	}
+	return false
 }
 
 func isEmpty(field gjson.Result) bool {

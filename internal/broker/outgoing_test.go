@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
 	"github.com/tablefeed/tablefeed/document"
@@ -92,6 +93,10 @@ func TestCanWrite(t *testing.T) {
 	wantError(t, c.CanWrite(document.Origin{EventType: "Sold"}, parse(t, "<a/>"), nil), "")
 }
 
+// inAnyOrder compares Fields as objects, whose keys have no order.
+var inAnyOrder = cmp.FilterPath(func(p cmp.Path) bool { return p.String() == "Fields" },
+	cmp.Transformer("object", func(fields []byte) any { return gjson.ParseBytes(fields).Value() }))
+
 func TestAChangeSurvivesTheQueue(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
 		wantError(t, seed.Value.Set("1"), "")
@@ -134,7 +139,7 @@ func TestAChangeSurvivesTheQueue(t *testing.T) {
 				t.Fatal(err)
 			}
 			got, err := receive(c, m)
-			if diff := cmp.Diff(sent, got, cmpopts.IgnoreFields(sent, "Origin")); err != nil || diff != "" {
+			if diff := cmp.Diff(sent, got, cmpopts.IgnoreFields(sent, "Origin"), inAnyOrder); err != nil || diff != "" {
 				t.Fatal(err, diff)
 			}
 		})

@@ -17,8 +17,9 @@ func TestRequired(t *testing.T) {
 		has   []Message
 		lacks []Message
 	}{
-		{"a", []Message{invoice(`{"a":0}`), invoice(`{"a":false}`), bod("<o:a>1</o:a>")}, []Message{
+		{"a", []Message{invoice(`{"a":0}`), invoice(`{"a":false}`), bod("<o:a>1</o:a>"), bod(`<a x="1">2</a><a>3</a>`)}, []Message{
 			invoice(`{"A":1}`), invoice(`{"o:a":1}`), invoice(`{"a":null}`), invoice(`{"a":""}`), invoice(`{"a":[ ]}`), invoice(`{"a":{}}`), bod("<a> </a>"),
+			bod(`<a x="1"/>`), bod(`<a>1</a><a x="1"/>`),
 		}},
 		{"a.b", []Message{invoice(`{"a":[{"b":1},{"b":2}]}`), invoice(`{"a.b":1}`)}, []Message{invoice(`{"a":[{"b":1},{}]}`), invoice(`{"a":"b"}`)}},
 		{"a.#text", []Message{bod("<a>1</a>"), bod(`<a x="1">2</a>`)}, []Message{bod(`<a x="1"/>`)}},

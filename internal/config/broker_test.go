@@ -187,6 +187,18 @@ func TestBrokerProblems(t *testing.T) {
 	}
 }
 
+func TestExampleOfDocuments(t *testing.T) {
+	page, err := os.ReadFile("../../docs/documents.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(page), "```ini")
+	example, _, _ = strings.Cut(example, "```")
+	if _, err := loadWithBrokers(t, strings.Replace(example, "Type=amqp", "Type=queue", 1)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestReferenceHasBrokers(t *testing.T) {
 	page := Reference(brokerTypes)
 	for _, want := range []string{"## Documents", "| `Priority` | number, 0 to 9 | `4` |", "| `Documents` | section name, a list |"} {
