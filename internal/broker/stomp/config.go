@@ -2,13 +2,10 @@ package stomp
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 	"unicode"
@@ -108,15 +105,4 @@ func (c Config) target() (target, error) {
 		to.password = config.Secret(password)
 	}
 	return to, nil
-}
-
-// trust loads CAFile, in which Validate has found a certificate.
-func (c Config) trust() (*tls.Config, error) {
-	if c.CAFile == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(string(c.CAFile))
-	authorities := x509.NewCertPool()
-	authorities.AppendCertsFromPEM(pem)
-	return &tls.Config{RootCAs: authorities}, err
 }

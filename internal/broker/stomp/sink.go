@@ -12,6 +12,7 @@ import (
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/broker"
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 // A Sink sends each change as one persistent message.
@@ -43,7 +44,7 @@ func Open(c Config) (*Sink, error) {
 	if err != nil {
 		return nil, fmt.Errorf("URL %w", err)
 	}
-	trust, err := c.trust()
+	trust, err := sink.Trust(c.CAFile)
 	if err != nil {
 		return nil, err
 	}
