@@ -49,6 +49,9 @@ type Change struct {
 	Clear []string
 	// XML is the output of an XML template, for sinks that pass it on as it is.
 	XML []byte
+	// Patches take the place of Fields where an event updates by key. Reference
+	// then stands for the search.
+	Patches []Patch
 
 	// Origin is shared by the changes of one task. A sink copes with nil.
 	Origin *Origin
@@ -66,7 +69,12 @@ type Origin struct {
 	Document, EventType string
 	// Queue or Topic, if set, takes the place of the document's own queue.
 	Queue, Topic string
+	// User, if set, is in whose name a service is called.
+	User *User
 }
+
+// A User has a Password, a BearerToken or neither.
+type User struct{ Name, Password, BearerToken string }
 
 // An EventID lets a receiver tell a repeat from a new event.
 type EventID [16]byte

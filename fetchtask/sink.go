@@ -47,6 +47,16 @@ type Fencer interface {
 	Fence()
 }
 
+// A Patcher is an Index that can update documents by their fields.
+type Patcher interface {
+	Index
+	// Patch has the effect of applying the patches in turn, to all documents that
+	// were confirmed before the call, and returns once that is durable. It neither
+	// undoes nor resurrects what Apply does meanwhile. A Refusal's Index is that of a
+	// patch. After an error the caller sends them all again.
+	Patch(ctx context.Context, patches []document.Patch) ([]Refusal, error)
+}
+
 // A Reader reads an Index back. It changes no document.
 type Reader interface {
 	// Scan visits, in any order, every document that was confirmed before the call
