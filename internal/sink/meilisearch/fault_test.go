@@ -59,6 +59,18 @@ func TestBadDocumentIsIsolated(t *testing.T) {
 	}
 }
 
+func TestDocumentWithTooManyFieldsIsIsolated(t *testing.T) {
+	var members []byte
+	for i := range 1 << 16 {
+		members = fmt.Appendf(members, `,"k%d":1`, i)
+	}
+	for reason, shape := range map[string]string{"max_fields_limit_exceeded": `{"v":{"k":1%s}}`, fieldOverflow: `{"v":1%s}`} {
+		f := newFixture(t)
+		f.wantRefused(f.sink, 0, reason, add("wide", fmt.Sprintf(shape, members)), add("a", `{"v":2}`))
+		f.want(`a:{"v":2}`)
+	}
+}
+
 func TestBadDocumentSparesOtherCalls(t *testing.T) {
 	f := newFixture(t)
 	f.configure(`{"filterableAttributes":["_geo"]}`)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -23,10 +24,13 @@ const (
 	primaryKeyRemedy = "tablefeed needs the primary key " + idField + ", so name a new Index, or delete this one and run backfill"
 )
 
-// idOf returns the reference itself if the server takes it and it cannot be
-// mistaken for the hash of another.
+// routes follow /documents/ in the server's paths, where they hide a document with that id.
+var routes = []string{"delete", "delete-batch", "edit", "fetch"}
+
+// idOf returns the reference itself if the server takes it, gives it back, and it
+// cannot be mistaken for the hash of another.
 func idOf(reference string) string {
-	if len(reference) <= maxID && !strings.ContainsFunc(reference, notInID) && !strings.HasPrefix(reference, hashPrefix) {
+	if len(reference) <= maxID && !strings.ContainsFunc(reference, notInID) && !strings.HasPrefix(reference, hashPrefix) && !slices.Contains(routes, reference) {
 		return reference
 	}
 	sum := sha256.Sum256([]byte(reference))

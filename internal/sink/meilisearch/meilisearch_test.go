@@ -139,6 +139,15 @@ func TestReferencesAreSearchable(t *testing.T) {
 	}
 }
 
+func TestReferencesThatAreRoutesCanBeRead(t *testing.T) {
+	f := newFixture(t)
+	for _, reference := range []string{"delete", "delete-batch", "fetch"} {
+		sinktest.Apply(t, f.sink, add(reference, `{"a":1}`), sinktest.Update(reference, `{"b":2}`))
+		f.want(reference + `:{"a":1,"b":2}`)
+		sinktest.Apply(t, f.sink, remove(reference))
+	}
+}
+
 func TestCheck(t *testing.T) {
 	f := newFixture(t)
 	index := f.config.Index

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tablefeed/tablefeed/document"
 )
@@ -72,11 +73,14 @@ func (d *delivery) judge(ctx context.Context, w write, f *fault) error {
 	return nil
 }
 
+// fieldOverflow is the internal error of a request with more field names than the server can number.
+const fieldOverflow = "keys must be inserted in order"
+
 // suspect returns the fault in err if a single document can have caused it.
 func suspect(err error) *fault {
 	f, ok := errors.AsType[*fault](err)
-	if ok && (f.status == http.StatusRequestEntityTooLarge || failedWith(f,
-		"malformed_payload", "invalid_document_geo_field", "invalid_vectors_type", "invalid_vector_dimensions")) {
+	if ok && (f.status == http.StatusRequestEntityTooLarge || strings.HasPrefix(f.message, fieldOverflow) || failedWith(f,
+		"malformed_payload", "invalid_document_geo_field", "invalid_vectors_type", "invalid_vector_dimensions", "max_fields_limit_exceeded")) {
 		return f
 	}
 	return nil
