@@ -26,7 +26,8 @@ type progress struct {
 
 func newProgress(events int) progress { return progress{events: events, weight: math.MaxInt} }
 
-// interrupt takes back the refusals that may have been the start of an outage.
+// interrupt takes back the refusals that may have been the start of an outage, and
+// forgets the successes, which say nothing of the receiver that comes back.
 // A receiver that only limits the rate has none, and might never let them all be repeated.
 func (p *progress) interrupt(cause error) {
 	answer, answered := errors.AsType[*statusError](cause)
@@ -34,7 +35,7 @@ func (p *progress) interrupt(cause error) {
 		return
 	}
 	p.done, p.refusals = p.done-p.recent, p.refusals[:len(p.refusals)-p.recent]
-	p.recent, p.doubtful = 0, 0
+	p.accepted, p.recent, p.doubtful = false, 0, 0
 }
 
 // next returns the changes of the next request, at least one, and roughly their bytes.

@@ -123,6 +123,17 @@ func TestRefusalsJustBeforeAnOutageAreTakenBack(t *testing.T) {
 	sinktest.Apply(t, s, changes...)
 }
 
+func TestSuccessBeforeAnOutageVouchesForFewRefusals(t *testing.T) {
+	statuses := append([]int{200, 503}, slices.Repeat([]int{400}, 20)...)
+	e := listen(t, func(http.ResponseWriter, call) (status int) {
+		status, statuses = statuses[0], statuses[1:]
+		return status
+	})
+	s, changes := open(t, Config{URL: e.url, Mode: "single"}), events(slices.Repeat([]string{"a"}, 21)...)
+	wantOutage(t, s, changes, "503")
+	wantOutage(t, s, changes, "TrustRefusals")
+}
+
 func TestReceiverThatRejectsEverything(t *testing.T) {
 	for _, mode := range []string{"batch", "single"} {
 		var status atomic.Int32
