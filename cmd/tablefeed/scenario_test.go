@@ -11,6 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/tablefeed/tablefeed/internal/sink/idol/idoltest"
 	"github.com/tablefeed/tablefeed/internal/testserver"
 )
 
@@ -64,6 +65,9 @@ type scenario struct {
 	t       testing.TB
 	db      *testserver.Database
 	secrets []string
+
+	receiver *receiver
+	standIn  *idoltest.Server
 }
 
 func runScript(t *testing.T, db *testserver.Database, file string) {
@@ -82,6 +86,7 @@ func runScript(t *testing.T, db *testserver.Database, file string) {
 			"tablefeed": command(0, s.tablefeed), "exit": command(2, s.exit), "refused": command(1, s.refused), "sigterm": command(0, sigterm),
 			"sql": command(1, s.sql), "fill": command(4, s.fill), "rows": command(2, s.rows), "await": command(2, s.await),
 			"server": command(1, s.server), "opensearch": command(1, s.opensearch),
+			"meilisearch": command(1, s.meilisearch), "webhook": command(1, s.webhook), "idol": command(1, s.idol), "logged": command(2, s.logged),
 			"use": command(1, use), "edit": command(3, edit), "vary": command(2, vary), "repeat": command(3, repeat),
 			"resave": command(2, resave), "cmpjson": command(2, cmpJSON),
 		},

@@ -75,6 +75,12 @@ func (s *scenario) server(ts *testscript.TestScript, args []string) {
 		url, index := testserver.OpenSearch(s.t)
 		ts.Setenv("OPENSEARCH", url)
 		ts.Setenv("INDEX", index)
+	case "meilisearch":
+		s.startMeilisearch(ts)
+	case "webhook":
+		s.startWebhook(ts)
+	case "idol":
+		s.startIDOL(ts)
 	case "broken":
 		ts.Setenv("BROKEN", s.hangUp(ts))
 	case "user":
@@ -83,7 +89,7 @@ func (s *scenario) server(ts *testscript.TestScript, args []string) {
 		ts.Setenv("DATABASE", url)
 		ts.Setenv("GRANTEE", name)
 	default:
-		ts.Fatalf("usage: server opensearch|broken|user")
+		ts.Fatalf("usage: server opensearch|meilisearch|webhook|idol|broken|user")
 	}
 }
 
@@ -129,17 +135,23 @@ func (s *scenario) opensearch(ts *testscript.TestScript, args []string) {
 
 // request addresses a path below the scenario's index.
 func (s *scenario) request(ts *testscript.TestScript, method, path, body string) []byte {
-	url := ts.Getenv("OPENSEARCH") + "/" + ts.Getenv("INDEX") + path
+	return s.send(ts, method, ts.Getenv("OPENSEARCH")+"/"+ts.Getenv("INDEX")+path, "", body)
+}
+
+func (s *scenario) send(ts *testscript.TestScript, method, url, token, body string) []byte {
 	request, err := http.NewRequestWithContext(s.t.Context(), method, url, strings.NewReader(body))
 	ts.Check(err)
 	request.Header.Set("Content-Type", "application/json")
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
 	response, err := http.DefaultClient.Do(request)
 	ts.Check(err)
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
 	ts.Check(err)
 	if response.StatusCode >= http.StatusMultipleChoices {
-		ts.Fatalf("%s %s: %s: %s", method, path, response.Status, reply)
+		ts.Fatalf("%s %s: %s: %s", method, url, response.Status, reply)
 	}
 	return reply
 }

@@ -1,0 +1,4 @@
+INSERT INTO event_adds VALUES (5, 'x
+#DREENDDOC
+#DREREFERENCE doc/forged
+#DREENDDATANOOP');
