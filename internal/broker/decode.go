@@ -81,6 +81,8 @@ func (k *kind) parse(op document.Op, body []byte) (content, error) {
 		return content{}, nil
 	case len(body) == 0:
 		return content{}, errors.New("the body is empty")
+	case k == &anyEvent && len(body) > defaultDocumentSize:
+		return content{}, fmt.Errorf("the body has %d bytes, and the limit for an event is %s", len(body), k.MaxDocumentSize)
 	case int64(len(body)) > int64(k.MaxDocumentSize):
 		return content{}, fmt.Errorf("the body has %d bytes, and the limit is %s; raise MaxDocumentSize in [%s]", len(body), k.MaxDocumentSize, k.Name)
 	case k.root != "":

@@ -42,6 +42,7 @@ var Columns = []string{
 const (
 	bodTypeColumn      = 1
 	documentNameColumn = 2
+	eventTypeColumn    = 3
 	clearColumn        = 9
 	priorityColumn     = 10
 	bodyColumn         = 11

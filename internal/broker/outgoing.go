@@ -73,9 +73,6 @@ func (c *Catalog) address(origin document.Origin) (Message, *kind, error) {
 	return m, k, nil
 }
 
-// anyEvent is a JSON document of which nothing is required.
-var anyEvent kind
-
 func (k *kind) body(change document.Change) ([]byte, error) {
 	switch {
 	case change.Op == document.Remove && k.root == "":

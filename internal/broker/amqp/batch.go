@@ -22,7 +22,11 @@ type batch struct {
 func newBatch(c *Consumer, s *session, deliveries []*delivery) *batch {
 	rows := &document.Rows{Columns: broker.Columns}
 	for _, d := range deliveries {
-		message(d.feed.queue, &d.Delivery).AppendTo(rows)
+		m := message(d.feed.queue, &d.Delivery)
+		if m.EventType == "" && d.Exchange == c.config.eventExchange() {
+			m.EventType = d.RoutingKey
+		}
+		m.AppendTo(rows)
 	}
 	b := &batch{c, s, deliveries, make([]fetchtask.Event, len(deliveries))}
 	for i := range b.events {

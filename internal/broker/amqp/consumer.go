@@ -14,6 +14,8 @@ import (
 // ConsumerOptions say what a Consumer reads.
 type ConsumerOptions struct {
 	Queues []string
+	// Subscriber, if set, takes the place of Queues. Its faulty events are always kept.
+	Subscriber *Subscriber
 	// Event makes an event of a message, which is a row with broker.Columns.
 	Event func(document.Row) fetchtask.Event
 	Log   *slog.Logger // may be nil
@@ -27,6 +29,7 @@ type Consumer struct {
 	session atomic.Pointer[session]
 	proven  bool     // every queue is known to send what is rejected to ErrorQueue
 	warned  []string // the queues for which the log has said otherwise
+	tenancy tenancy
 
 	// An alarm blocks a connection that publishes, and a full session reads no
 	// answers. So republishing and asking each have a connection of their own.
@@ -39,6 +42,12 @@ type Consumer struct {
 func NewConsumer(c Config, o ConsumerOptions) *Consumer {
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
+	}
+	if s := o.Subscriber; s != nil {
+		// No other connection may look at a non-durable queue, so it is not among those that are counted.
+		if c.DeadLetter, o.Queues = "keep", nil; s.Queue != "" {
+			o.Queues = []string{s.Queue}
+		}
 	}
 	return &Consumer{config: c, options: o, fence: newFence(), publisher: newPublisher(c), deskTurn: make(chan struct{}, 1)}
 }
@@ -65,11 +74,17 @@ func (c *Consumer) connect(ctx context.Context) (s *session, err error) {
 	if s.link, err = dial(ctx, c.config, "reader", s.admit); err != nil {
 		return nil, err
 	}
-	if err = c.fence.take(ctx, s.link); err == nil {
+	queues := c.options.Queues
+	switch err = c.fence.take(ctx, s.link); {
+	case err != nil:
+	case c.options.Subscriber != nil:
+		queues = []string{""}
+		queues[0], err = c.declareSubscriber(ctx, s.link)
+	default:
 		err = c.declareQueues(ctx, s.link)
 	}
 	if err == nil {
-		err = s.subscribe(ctx, c.options.Queues)
+		err = s.subscribe(ctx, queues)
 	}
 	if err != nil {
 		s.close()
