@@ -5,12 +5,10 @@ package amqp
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -123,13 +121,11 @@ func (c Config) certificates() ([]tls.Certificate, error) {
 
 // tls reads the files anew for each connection, so that a renewed certificate needs no restart.
 func (c Config) tls(host string) (*tls.Config, error) {
-	certificates, err := c.certificates()
-	settings := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: host, Certificates: certificates}
-	if err != nil || c.CAFile == "" {
-		return settings, err
+	settings, err := sink.Trust(c.CAFile)
+	if err != nil {
+		return nil, err
 	}
-	pem, err := os.ReadFile(string(c.CAFile))
-	settings.RootCAs = x509.NewCertPool()
-	settings.RootCAs.AppendCertsFromPEM(pem) // Validate reports a file without any.
+	settings.ServerName = host
+	settings.Certificates, err = c.certificates()
 	return settings, err
 }
