@@ -27,6 +27,10 @@ func (IDs) Issue(_ context.Context, events []fetchtask.Event, changes []document
 		} else {
 			hash := sha256.New()
 			fmt.Fprintf(hash, "%q%q%q%q", m.ID, m.Type(), m.Reference, m.Operation)
+			if origin := changes[i].Origin; origin != nil {
+				// Two subscriptions may bring one event to one receiver.
+				fmt.Fprintf(hash, "%q", origin.Task)
+			}
 			hash.Write(m.Body)
 			copy(id, hash.Sum(nil))
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/tablefeed/tablefeed/document"
 )
 
 // The values of Probe.
@@ -27,20 +29,23 @@ func (c Config) probe() string {
 }
 
 // Check tries the address and the credentials with a request that holds no event.
-func Check(ctx context.Context, c Config) error {
+func Check(ctx context.Context, c Config) error { return CheckAs(ctx, c, document.User{}) }
+
+// CheckAs is Check for a service, in the name of one of its users.
+func CheckAs(ctx context.Context, c Config, user document.User) error {
 	s, err := Open(c)
 	if err != nil {
 		return err
 	}
 	defer s.receiver.client.Close()
 	if s.probe == probeEmpty {
-		err := s.sendEmpty(ctx)
+		err := s.sendEmpty(ctx, caller{user: user})
 		if answer, ok := errors.AsType[*statusError](err); ok && answer.ofContent() {
 			return fmt.Errorf("%w; that was to an empty batch: check URL and the credentials, or set Probe=options if it takes none", err)
 		}
 		return err
 	}
-	err = s.receiver.send(ctx, http.MethodOptions, &message{header: http.Header{}})
+	err = s.receiver.send(ctx, http.MethodOptions, caller{user: user}, &message{header: http.Header{}})
 	answer, answered := errors.AsType[*statusError](err)
 	switch {
 	case !answered:
@@ -53,10 +58,10 @@ func Check(ctx context.Context, c Config) error {
 	return fmt.Errorf("%w; if it answers so to every OPTIONS request, set Probe=connect", err)
 }
 
-func (s *Sink) sendEmpty(ctx context.Context) error {
+func (s *Sink) sendEmpty(ctx context.Context, c caller) error {
 	m := &message{header: http.Header{}}
 	if err := batchJSON(m, nil); err != nil {
 		return err
 	}
-	return s.receiver.send(ctx, s.method, m)
+	return s.receiver.send(ctx, s.method, c, m)
 }

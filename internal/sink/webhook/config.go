@@ -63,14 +63,20 @@ func (c Config) Validate() (problems config.Problems) {
 	switch {
 	case c.BearerToken != "" && !to.basic.IsZero():
 		report("BearerToken", "cannot be used with a user or password; keep one way to sign in")
-	case strings.ContainsFunc(string(c.BearerToken), func(r rune) bool { return r <= ' ' || r > '~' }):
-		report("BearerToken", "holds a space, a line break or a character outside ASCII; give the token alone, without the word Bearer")
+	case !isToken(string(c.BearerToken)):
+		report("BearerToken", notAToken)
 	case c.Password != "" && c.Username == "":
 		report("Username", "is needed with Password")
 	case strings.Contains(c.Username, ":"):
 		report("Username", "cannot hold a colon; put the password in Password")
 	}
 	return append(problems, sink.ValidateHTTP(c.CAFile, c.Timeout)...)
+}
+
+const notAToken = "holds a space, a line break or a character outside ASCII; give the token alone, without the word Bearer"
+
+func isToken(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 func (c Config) method() string { return strings.ToUpper(cmp.Or(c.Method, http.MethodPost)) }

@@ -59,6 +59,13 @@ func batchJSON(m *message, changes []document.Change) error {
 func appendEvent(dst []byte, change document.Change) []byte {
 	dst = hex.AppendEncode(append(dst, `{"id":"`...), change.ID[:])
 	dst = document.AppendQuoted(append(dst, `","task":`...), origin(change).Task)
+	c := callerOf(change)
+	if c.eventType != "" {
+		dst = document.AppendQuoted(append(dst, `,"type":`...), c.eventType)
+	}
+	if c.user.Name != "" {
+		dst = document.AppendQuoted(append(dst, `,"user":`...), c.user.Name)
+	}
 	return append(sink.AppendRecord(append(dst, ','), change), '}')
 }
 
@@ -69,8 +76,10 @@ func origin(change document.Change) document.Origin {
 	return *change.Origin
 }
 
+const typeHeader, userHeader = "Tablefeed-Type", "Tablefeed-User"
+
 // eventHeaders describe an event that is sent as text, in the order in which they are signed.
-var eventHeaders = [...]string{"Tablefeed-Id", "Tablefeed-Task", "Tablefeed-Op", "Tablefeed-Reference", "Tablefeed-Clear"}
+var eventHeaders = [...]string{"Tablefeed-Id", "Tablefeed-Task", "Tablefeed-Op", "Tablefeed-Reference", "Tablefeed-Clear", typeHeader, userHeader}
 
 func singleText(m *message, changes []document.Change) (err error) {
 	change := changes[0]
@@ -78,13 +87,14 @@ func singleText(m *message, changes []document.Change) (err error) {
 	for _, name := range change.Clear {
 		cleared = append(cleared, escape(name))
 	}
-	for i, value := range [len(eventHeaders)]string{
+	for i, value := range [...]string{
 		change.ID.String(), escape(origin(change).Task), change.Op.String(), escape(change.Reference), strings.Join(cleared, ","),
 	} {
 		if value != "" {
 			m.header.Set(eventHeaders[i], value)
 		}
 	}
+	callerOf(change).describe(m)
 	switch {
 	case origin(change).Format == document.FormatIDX:
 		m.header.Set("Content-Type", "text/plain; charset=utf-8")

@@ -84,7 +84,7 @@ func TestWhatIsSent(t *testing.T) {
 			}
 			headerSignature := ""
 			if c.headers != "" {
-				headerSignature = mac(signature + "\n" + c.headers)
+				headerSignature = mac(signature + "\n" + c.headers + "\n\n") // no type, no user
 			}
 			if diff := cmp.Diff(
 				[]string{"PUT", "/in/?k=a%2Fb", c.body, c.contentType, "Bearer token", "1:2,3", key, signature, headerSignature},

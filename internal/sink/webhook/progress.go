@@ -42,9 +42,10 @@ func (p *progress) interrupt(cause error) {
 func (p *progress) next(changes []document.Change) (request []document.Change, weight int) {
 	const envelope = 100
 	rest := changes[p.done:min(p.done+p.events, len(changes))]
+	first := callerOf(rest[0])
 	for i := range rest {
 		more := envelope + len(rest[i].Reference) + len(rest[i].Fields)
-		if i > 0 && weight+more > p.weight {
+		if i > 0 && (weight+more > p.weight || callerOf(rest[i]) != first) {
 			return rest[:i], weight
 		}
 		weight += more

@@ -46,11 +46,16 @@ func newReceiver(c Config) (*receiver, error) {
 }
 
 // send makes one request. An answer that is no confirmation is a *statusError.
-func (r *receiver) send(ctx context.Context, method string, m *message) error {
+func (r *receiver) send(ctx context.Context, method string, c caller, m *message) error {
+	credentials, err := c.credentials(r.credentials)
+	if err != nil {
+		return err
+	}
 	if err := r.pause.wait(ctx); err != nil {
 		return err
 	}
-	r.authenticate(m)
+	c.describe(m)
+	r.authenticate(m, credentials)
 	reply, err := r.client.Do(ctx, sink.Request{
 		Method: method, URL: string(r.url), Header: m.header, Body: m.body,
 		MaxReply: 64 << 10, StatusOnly: true, Repeatable: true,
@@ -58,18 +63,18 @@ func (r *receiver) send(ctx context.Context, method string, m *message) error {
 	if err != nil || reply.OK() && reply.Status != http.StatusMultiStatus {
 		return err
 	}
-	failure := &statusError{server: r.server, status: reply.Status}
+	failure := &statusError{server: r.server, status: reply.Status, user: c.user.Name}
 	if failure.ofContent() {
-		failure.explanation = r.excerpt(reply.Body)
+		failure.explanation = r.excerpt(credentials.Mask(reply.Body))
 	}
 	r.pause.extend(retryAfter(reply.Header), failure)
 	return failure
 }
 
 // authenticate adds every header that is secret or proves who is calling.
-func (r *receiver) authenticate(m *message) {
+func (r *receiver) authenticate(m *message, credentials sink.Credentials) {
 	maps.Copy(m.header, r.header)
-	r.credentials.Authorize(m.header)
+	credentials.Authorize(m.header)
 	if r.signingSecret == "" {
 		return
 	}

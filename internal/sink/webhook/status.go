@@ -10,6 +10,7 @@ import (
 type statusError struct {
 	server      string
 	status      int
+	user        string // in whose name the request was made, if any
 	explanation string
 }
 
@@ -24,6 +25,9 @@ func (e *statusError) ofContent() bool {
 
 func (e *statusError) Error() string {
 	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.server, e.status, http.StatusText(e.status)))
+	if e.user != "" {
+		text += fmt.Sprintf(" to user %q", e.user)
+	}
 	if e.explanation != "" {
 		text += ": " + e.explanation
 	}

@@ -87,7 +87,7 @@ func (s *Sink) deliver(ctx context.Context, p *progress, changes []document.Chan
 			return false, err
 		}
 	}
-	return s.believe(ctx, *p)
+	return s.believe(ctx, *p, callerOf(changes[len(changes)-1]))
 }
 
 var messages = sync.Pool{New: func() any { return &message{} }}
@@ -95,6 +95,7 @@ var messages = sync.Pool{New: func() any { return &message{} }}
 // advance makes one request. An error is an outage.
 func (s *Sink) advance(ctx context.Context, p *progress, changes []document.Change) error {
 	request, weight := p.next(changes)
+	c := callerOf(request[0])
 	m := messages.Get().(*message)
 	m.header, m.body = http.Header{}, m.body[:0]
 	defer func() {
@@ -107,13 +108,15 @@ func (s *Sink) advance(ctx context.Context, p *progress, changes []document.Chan
 		if key := idempotencyKey(request, s.single); key != "" {
 			m.header.Set("Idempotency-Key", key)
 		}
-		fault = s.receiver.send(ctx, s.method, m)
+		fault = s.receiver.send(ctx, s.method, c, m)
 		answer, answered := errors.AsType[*statusError](fault)
 		switch {
 		case fault == nil:
 			p.done, p.events = p.done+len(request), min(2*p.events, s.maxEvents)
 			p.accepted, p.recent, p.doubtful = true, 0, 0
-			s.credit.Store(creditOfSuccess)
+			if !c.callsService() { // a user's success does not show that the sink's own key is right
+				s.credit.Store(creditOfSuccess)
+			}
 			return nil
 		case !answered || !answer.ofContent():
 			return fault
@@ -122,7 +125,8 @@ func (s *Sink) advance(ctx context.Context, p *progress, changes []document.Chan
 			return nil
 		}
 		// Too many headers may be the fault of Headers, so only the body's size is beyond doubt.
-		certain = answer.status == http.StatusRequestEntityTooLarge
+		// A service has the last word on an event, which may be its only one for days.
+		certain = answer.status == http.StatusRequestEntityTooLarge || c.callsService() && answer.status != http.StatusRequestHeaderFieldsTooLarge
 	}
 	if len(request) > 1 {
 		p.events = len(request) / 2
@@ -141,7 +145,7 @@ const creditOfSuccess = 10
 
 // believe decides whether refusals are the events' fault. Some receivers answer
 // 400 to a wrong key or path, so it takes a sign that this one accepts anything.
-func (s *Sink) believe(ctx context.Context, p progress) (bool, error) {
+func (s *Sink) believe(ctx context.Context, p progress, c caller) (bool, error) {
 	if p.doubtful == 0 || s.trustRefusals {
 		return true, nil
 	}
@@ -151,7 +155,7 @@ func (s *Sink) believe(ctx context.Context, p progress) (bool, error) {
 	if s.probe != probeEmpty {
 		return false, nil
 	}
-	err := s.sendEmpty(ctx)
+	err := s.sendEmpty(ctx, c)
 	if answer, ok := errors.AsType[*statusError](err); ok && answer.ofContent() {
 		return false, nil
 	}
