@@ -26,15 +26,18 @@ type Config struct {
 	Path      string // absolute
 	Connector Connector
 	Tasks     []Task // in the order of the list in [FetchTasks]
-	// Sinks holds every broker, and the sinks that tasks and read documents name. The
+	// Sinks holds every broker, and the sinks that other sections deliver to. The
 	// default embedded index, whose name is "", is not among them.
 	Sinks map[string]Sink
 	// Brokers are the names in Sinks whose settings embed Broker, in the order of the file.
 	Brokers []string
 	// Defaults is what [FetchTasks] gives every task. It has no Name, and always a Schedule.
 	Defaults Task
-	Files    []string // the files that Path includes, absolute
-	Notes    []string // sentences for the log, on what was skipped in an IDOL connector's file
+	Services []Service // in the order of the list in [Services]
+	Users    []User    // in the order of the list in [Users]
+	EventHub *EventHub // nil without the section, or if a Problem concerns it
+	Files    []string  // the files that Path includes, absolute
+	Notes    []string  // sentences for the log, on what was skipped because it means something only to another product
 }
 
 // A Constant is a field with a fixed text.
@@ -45,6 +48,7 @@ type Connector struct {
 	StateDirectory        Path              `ini:"StateDirectory" default:"state" help:"Folder for dead letters, progress and the default embedded index. Keep it on a disk that outlives the process."`
 	StateConnectionString Secret            `ini:"StateConnectionString" help:"A PostgreSQL or MySQL database that holds dead letters and progress in place of the SQLite file in StateDirectory. Set it in containers and when several instances run."`
 	Schedule              schedule.Schedule `ini:"Schedule" default:"@every 1s" help:"When tasks run, unless the task or [FetchTasks] has a Schedule."`
+	RunAsUser             string            `ini:"RunAsUser" default:"Administrator" help:"The user in whose name a service is called, unless the subscription has --run-as."`
 	TrackedMessages       int               `ini:"TrackedMessages" default:"100000" min:"1" max:"100000000" help:"How many entries the message tracker keeps."`
 	TrackedFor            time.Duration     `ini:"TrackedFor" default:"168h" min:"1s" help:"How long the message tracker keeps an entry."`
 }

@@ -148,6 +148,12 @@ func (l *loader) homeOf(key string) string {
 		return "a document's section"
 	case declares(&Connector{}, key):
 		return "[" + connector + "]"
+	case strings.EqualFold(key, "AllowUsers"):
+		return "the section of a service that [" + services + "] lists"
+	case strings.EqualFold(key, "Subscriptions"):
+		return "[" + eventHub + "]"
+	case strings.EqualFold(key, aclsKey):
+		return "a section named after a document type of [" + eventHub + "]"
 	}
 	var types []string
 	for _, name := range sortedTypes(l.sinkTypes) {

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxIncludeDepth = 8
-	maxIncludes     = 2 * maxTasks
+	maxIncludes     = 2 * maxListed
 	maxTaken        = 200_000         // settings, by the includes of one file
 	maxIncluded     = 4 * maxFileSize // bytes, of all included files
 )

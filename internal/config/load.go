@@ -13,7 +13,7 @@ const (
 	fetchTasks = "FetchTasks"
 
 	maxFileSize = 1 << 20
-	maxTasks    = 1000
+	maxListed   = 1000
 	maxProblems = 100
 )
 
@@ -53,6 +53,8 @@ func Load(path string, sinkTypes map[string]func() any) (*Config, error) {
 	}
 	l.subTables = &subTableReader{loader: l, tasks: tasks, read: map[*section]forest{}}
 	l.brokers = slices.DeleteFunc(l.brokers, func(s *section) bool { return s.used }) // a task has no Type
+	hub, acls := l.claimHub()
+	listedServices, listedUsers := l.members(services, "service"), l.members(users, "user")
 	c.Notes = l.adopt(list, tasks)
 	l.setDefaults(connector, &c.Connector)
 	l.decode(l.section(connector), &c.Connector, nil)
@@ -61,7 +63,11 @@ func Load(path string, sinkTypes map[string]func() any) (*Config, error) {
 	}
 	c.Defaults, c.Tasks = l.tasks(c.Connector, list, tasks)
 	l.readSinks(c.Tasks)
-	l.checkUnused()
+	c.Services, c.Users = l.services(listedServices), l.users(listedUsers)
+	if hub != nil {
+		l.readHub(c, hub, acls)
+	}
+	l.checkUnused(hub != nil)
 
 	if len(l.problems) > maxProblems {
 		return c, append(l.problems[:maxProblems], Problem{Message: "there are more problems; mend these first"})
@@ -72,9 +78,9 @@ func Load(path string, sinkTypes map[string]func() any) (*Config, error) {
 }
 
 // checkUnused reports the sections that nothing names, except those that may be a
-// task, a sub-table, a sink or a document that was taken off the list.
-func (l *loader) checkUnused() {
-	hasWork := l.section(fetchTasks) != nil || len(l.brokers) > 0
+// task, a sub-table, a sink, a document, a service or a user that was taken off the list.
+func (l *loader) checkUnused(hasHub bool) {
+	hasWork := hasHub || l.section(fetchTasks) != nil || len(l.brokers) > 0
 	for _, s := range l.sections {
 		if s.used || len(l.problems) > maxProblems {
 			continue
@@ -82,13 +88,21 @@ func (l *loader) checkUnused() {
 		hasKey := func(match func(key string) bool) bool {
 			return slices.ContainsFunc(s.entries, func(e entry) bool { return match(e.key) })
 		}
-		meant, near := nearest(s.name, []string{connector, fetchTasks})
+		meant, near := nearest(s.name, []string{connector, fetchTasks, eventHub, services, users})
 		switch {
+		case s.has("Subscriptions"):
+			meant = eventHub
+		case hasKey(isListKey) && near:
 		case hasKey(isListKey):
 			meant = fetchTasks
 		case hasKey(func(key string) bool { return declares(&Connector{}, key) && !declares(&Task{}, key) }):
 			meant = connector
-		case near && !s.has("SQL") && !s.has(typeKey):
+		case s.has(aclsKey) || s.has("AllowUsers") || l.section(users) != nil && hasKey(func(key string) bool { return declares(&User{}, key) }):
+			continue
+		case hasHub && s.has("ACL"):
+			l.report(s.name, "ACL", "unknown key; did you mean %s?", aclsKey)
+			continue
+		case near && !s.has("SQL") && !s.has(typeKey) && !s.has(joinOnKey) && (meant == connector || meant == fetchTasks):
 		case len(s.entries) == 0 || s.has(typeKey) || s.has(joinOnKey) || hasKey(func(key string) bool { return declares(&Task{}, key) }):
 			continue
 		case len(l.brokers) > 0 && hasKey(func(key string) bool { return declares(&Document{}, key) }):

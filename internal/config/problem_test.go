@@ -167,7 +167,7 @@ func TestLimits(t *testing.T) {
 		}
 		return edited("0=A\n[A]\n", list.String()) + sections.String()
 	}
-	if c := mustLoad(t, t.TempDir(), withTasks(maxTasks)); len(c.Tasks) != maxTasks {
+	if c := mustLoad(t, t.TempDir(), withTasks(maxListed)); len(c.Tasks) != maxListed {
 		t.Errorf("got %d tasks", len(c.Tasks))
 	}
 	var unknown strings.Builder
@@ -175,7 +175,7 @@ func TestLimits(t *testing.T) {
 		fmt.Fprintf(&unknown, "Key%d=1\n", i)
 	}
 	for text, want := range map[string]string{
-		withTasks(maxTasks + 1):                    "the limit is 1000",
+		withTasks(maxListed + 1):                   "the limit is 1000",
 		minimal + strings.Repeat(" ", maxFileSize): "larger than the limit of 1MiB",
 		minimal + unknown.String():                 "there are more problems",
 	} {

@@ -19,6 +19,10 @@ func Reference(sinkTypes map[string]func() any) string {
 	writeTable(&b, "Tasks from an IDOL connector", "These may also stand in [FetchTasks], [Ingestion], [Connector] or [Default]. See [Migration](migration.md).", settingsOf(&idolSettings{}))
 	writeTable(&b, "Sub-tables", "A section that `SubTables` names. It inherits nothing, and several tasks may share it.", settingsOf(&SubTable{}))
 	writeTable(&b, "Documents", "A section that a broker's `Documents` names. See [Documents on queues](documents.md).", settingsOf(&Document{}))
+	writeTable(&b, "Services", "A section that [Services] lists as `0=Name`, `1=Name` and so on. See [Subscriptions](subscriptions.md).", settingsOf(&Service{}))
+	writeTable(&b, "Users", "A section that [Users] lists as `0=Name`, `1=Name` and so on. Only a user with credentials needs one.", settingsOf(&User{}))
+	writeTable(&b, "[EventHub]", "See [Updating documents from events](eventhub.md).", settingsOf(&EventHub{}))
+	writeTable(&b, "Document types", "A section named after a document type in the `Subscriptions` of [EventHub].", settingsOf(&typeSettings{}))
 	writeTable(&b, "Sinks", "", []setting{typeSetting(sinkTypes)})
 
 	// Types that have the same settings share a table.
