@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 // A write is a change on its way to the server.
@@ -22,6 +23,8 @@ type write struct {
 	guard  guard
 	// lastVersion is the latest version seen of a document that an update found missing.
 	lastVersion int64
+	// edit, if set, makes the source from the stored document in place of a merge.
+	edit *sink.Edit
 }
 
 // A failure is an item of a reply that confirms nothing.

@@ -27,6 +27,9 @@ type Sink struct {
 	index      string
 	clock      *clock
 	deliveries sync.Pool
+	// updating keeps a patch from coming between the read and the write of an update,
+	// whose guard may be a version that the patch does not reach.
+	updating sync.RWMutex
 }
 
 // Open checks the settings. It does not connect.
@@ -55,6 +58,10 @@ func (s *Sink) Close() error {
 
 // Apply returns once the server has confirmed or refused each change.
 func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
+	if slices.ContainsFunc(changes, func(c document.Change) bool { return c.Op == document.Update }) {
+		s.updating.RLock()
+		defer s.updating.RUnlock()
+	}
 	d := s.deliveries.Get().(*delivery)
 	defer d.release()
 	for writes := d.plan(changes); len(writes) > 0; {
@@ -120,6 +127,9 @@ func (d *delivery) deliver(ctx context.Context, writes []write) error {
 		var failures []failure
 		err := d.prepare(ctx, writes)
 		if err == nil {
+			if writes = withoutIdle(writes); len(writes) == 0 {
+				return nil
+			}
 			failures, err = d.bulk(ctx, writes)
 			if len(writes) == 1 && divisible(err) {
 				failures, err = d.sendSuspect(ctx, writes[0])

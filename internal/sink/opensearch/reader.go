@@ -56,6 +56,19 @@ func (r *Reader) Scan(ctx context.Context, visit func(reference string, fields [
 	case err != nil:
 		return fmt.Errorf("read index %s: %w", r.index, err)
 	}
+	var stop error
+	err := r.client.search(ctx, r.index, matchAll, func(reference string, fields []byte) error {
+		stop = visit(reference, fields)
+		return stop
+	})
+	if err != nil && stop == nil {
+		return fmt.Errorf("read index %s: %w", r.index, err)
+	}
+	return err
+}
+
+// search visits the hits of a query in one snapshot of the index.
+func (c *client) search(ctx context.Context, index, query string, visit func(reference string, fields []byte) error) error {
 	full, free := make(chan *sink.Page, pagesAhead), make(chan *sink.Page, pagesAhead)
 	for range pagesAhead {
 		free <- new(sink.Page)
@@ -65,7 +78,7 @@ func (r *Reader) Scan(ctx context.Context, visit func(reference string, fields [
 	defer func() { cancel(); _ = fetcher.Wait() }()
 	fetcher.Go(func() error {
 		defer close(full)
-		s := scroll{client: r.client, index: r.index, page: new(sink.Page), full: full, free: free}
+		s := scroll{client: c, index: index, query: query, page: new(sink.Page), full: full, free: free}
 		return s.run(ctx)
 	})
 	for page := range full {
@@ -75,10 +88,7 @@ func (r *Reader) Scan(ctx context.Context, visit func(reference string, fields [
 		page.Reset()
 		free <- page
 	}
-	if err := fetcher.Wait(); err != nil {
-		return fmt.Errorf("read index %s: %w", r.index, err)
-	}
-	return nil
+	return fetcher.Wait()
 }
 
 func (r *Reader) prepare(ctx context.Context) error {

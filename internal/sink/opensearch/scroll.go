@@ -22,11 +22,12 @@ const (
 	sampleHits, maxHits, replyBytes = 10, 5000, 4 << 20
 )
 
-// A scroll reads a whole index into pages. Scrolling is the one way to do so that
+// A scroll reads the hits of a query into pages. Scrolling is the one way to do so that
 // OpenSearch and Elasticsearch have in common.
 type scroll struct {
 	client *client
 	index  string
+	query  string
 	id     string
 	in     jsonStream
 
@@ -46,15 +47,15 @@ func (s *scroll) run(ctx context.Context) error {
 	defer s.release(ctx)
 	// No filter_path here: filtering parses each _source, and rounds its numbers.
 	path := indexPath(s.index) + "/_search?allow_partial_search_results=false"
-	const query = `{"size":%d,"sort":["_doc"],"track_total_hits":%t}`
+	const query = `{"size":%d,"sort":["_doc"],"track_total_hits":%t,"query":%s}`
 	s.sampling = true
-	sample, err := s.fetch(ctx, path, fmt.Appendf(nil, query, sampleHits, false))
+	sample, err := s.fetch(ctx, path, fmt.Appendf(nil, query, sampleHits, false, s.query))
 	if err != nil {
 		return err
 	}
 	s.sampling = false
 	size := min(max(replyBytes*sample.hits/max(sample.bytes, 1), 1), maxHits)
-	reply, err := s.fetch(ctx, path+"&scroll="+keepAlive, fmt.Appendf(nil, query, size, true))
+	reply, err := s.fetch(ctx, path+"&scroll="+keepAlive, fmt.Appendf(nil, query, size, true, s.query))
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,11 @@ func (d *delivery) prepare(ctx context.Context, writes []write) error {
 		if entries[i].found && entries[i].source == "" {
 			return fmt.Errorf("read document %q: the index keeps no _source, which an update needs; enable it, or send whole documents with EventTableType=add", w.change.Reference)
 		}
-		w.merge(entries[i], d.clock.floor())
+		if w.edit != nil {
+			w.patch(entries[i])
+		} else {
+			w.merge(entries[i], d.clock.floor())
+		}
 	}
 	return nil
 }
