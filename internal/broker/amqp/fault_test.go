@@ -108,7 +108,9 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 	t.Parallel()
 	server := testserver.PrivateServer(t, "rabbitmq")
 	url, _, _ := strings.Cut(server.URL, "?")
+	afterCrash := keepsEvents(t, url)
 	t.Run("alarm and crash", func(t *testing.T) { alarmAndCrash(t, server, url) })
+	t.Run("durable subscriber", afterCrash)
 	t.Run("no permission to declare", func(t *testing.T) { withoutConfigure(t, server, url) })
 }
 
