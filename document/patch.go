@@ -78,17 +78,18 @@ func (p Patch) Matches(fields []byte) bool {
 // same bytes if no value changes. Fields keep their places, and new ones go last.
 // Where a name is given twice the later value wins, and Set wins over Refresh.
 func (p Patch) Apply(fields []byte) []byte {
-	list, changed := members(fields), false
+	stored := members(fields)
+	list := slices.Clone(stored)
 	for n, f := range slices.Concat(p.Refresh, p.Set) {
 		i := slices.IndexFunc(list, func(m member) bool { return m.key.Str == f.Name })
 		if i < 0 && n >= len(p.Refresh) {
 			i, list = len(list), append(list, member{key: gjson.Result{Str: f.Name, Raw: string(AppendQuoted(nil, f.Name))}})
 		}
-		if i >= 0 && list[i].value.Raw != string(f.Value) {
-			list[i].value.Raw, changed = string(f.Value), true
+		if i >= 0 {
+			list[i].value.Raw = string(f.Value)
 		}
 	}
-	if !changed {
+	if slices.EqualFunc(list, stored, func(a, b member) bool { return a.value.Raw == b.value.Raw }) {
 		return fields
 	}
 	out := append(make([]byte, 0, len(fields)), '{')

@@ -59,6 +59,7 @@ func TestConformance(t *testing.T) {
 	}
 	sinktest.Run(t, destination)
 	sinktest.RunRebuilder(t, destination)
+	sinktest.RunPatcher(t, destination)
 }
 
 func TestVersion1StillOpens(t *testing.T) {

@@ -124,7 +124,7 @@ func (c *client) configure(ctx context.Context, index string, settings []byte) e
 
 // Generation returns an index that writes to a generation, also after its swap.
 func (s *Sink) Generation(generation string) fetchtask.Index {
-	return &Sink{client: s.client, generation: generation, queue: s.queue}
+	return &Sink{client: s.client, generation: generation, queue: s.queue, writing: s.writing}
 }
 
 // Swap gives the generation the name of the live index, and deletes the old one.

@@ -19,6 +19,8 @@ type Sink struct {
 	generation string // empty for the live index
 	// queue is shared by ordinary deliveries, and held whole while a bad document is sought.
 	queue *semaphore.Weighted
+	// writing is shared by the calls of Apply, and held whole by Patch.
+	writing *semaphore.Weighted
 }
 
 const wholeQueue = 1 << 30
@@ -29,7 +31,7 @@ func Open(c Config) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sink{client: cl, queue: semaphore.NewWeighted(wholeQueue)}, nil
+	return &Sink{client: cl, queue: semaphore.NewWeighted(wholeQueue), writing: semaphore.NewWeighted(wholeQueue)}, nil
 }
 
 // Concurrency is high because the server indexes all the waiting tasks of an index
@@ -44,14 +46,26 @@ func (s *Sink) Close() error {
 
 // Apply returns once the server has indexed or refused each change.
 func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
+	if err := s.writing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.writing.Release(1)
 	index, err := s.client.locate(ctx, s.generation)
 	if err != nil {
 		return nil, err
 	}
+	refusals, err := s.apply(ctx, index, changes)
+	if err != nil {
+		return nil, fmt.Errorf("index %s: %w", index, err)
+	}
+	return refusals, nil
+}
+
+func (s *Sink) apply(ctx context.Context, index string, changes []document.Change) ([]fetchtask.Refusal, error) {
 	d := &delivery{Sink: s, index: index}
 	for _, r := range d.plan(changes) {
 		if err := d.deliver(ctx, r); err != nil {
-			return nil, fmt.Errorf("index %s: %w", index, err)
+			return nil, err
 		}
 	}
 	slices.SortFunc(d.refusals, func(a, b fetchtask.Refusal) int { return cmp.Compare(a.Index, b.Index) })

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 
 	"github.com/tidwall/gjson"
 	"github.com/zeebo/xxh3"
 
+	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
@@ -55,6 +57,7 @@ func (r *Reader) Scan(ctx context.Context, visit func(reference string, fields [
 type scan struct {
 	client *client
 	index  string
+	filter string // empty for every document
 	visit  func(reference string, fields []byte) error
 	fields []byte
 	// recent and older hold the references last visited, which pages that overlap repeat.
@@ -73,7 +76,7 @@ func (s *scan) run(ctx context.Context) error {
 	done, furthest, overlap, size := 0, 0, 0, firstPage
 	for setbacks := 0; setbacks < maxSetbacks; setbacks++ {
 		offset, limit := max(0, done-overlap), size+min(done, overlap)
-		page, err := s.client.get(ctx, fmt.Sprintf("%s/documents?offset=%d&limit=%d", indexPath(s.index), offset, limit), "results")
+		page, err := s.fetch(ctx, offset, limit)
 		if errors.Is(err, sink.ErrLongReply) && limit > 1 {
 			size, overlap = max(1, size/8), overlap/8
 			continue
@@ -97,6 +100,18 @@ func (s *scan) run(ctx context.Context) error {
 		}
 	}
 	return fmt.Errorf("index %s changes faster than it can be read; try again when fewer tasks are waiting on the server", s.index)
+}
+
+func (s *scan) fetch(ctx context.Context, offset, limit int) (gjson.Result, error) {
+	if s.filter == "" {
+		return s.client.get(ctx, fmt.Sprintf("%s/documents?offset=%d&limit=%d", indexPath(s.index), offset, limit), "results")
+	}
+	body := fmt.Appendf(nil, `{"offset":%d,"limit":%d,"filter":%s}`, offset, limit, document.AppendQuoted(nil, s.filter))
+	page, err := s.client.call(ctx, http.MethodPost, indexPath(s.index)+"/documents/fetch", body)
+	if err == nil && !page.Get("results").IsArray() {
+		err = s.client.stranger()
+	}
+	return page, err
 }
 
 func (s *scan) visitPage(ctx context.Context, page gjson.Result) (n int, err error) {

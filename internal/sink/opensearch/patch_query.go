@@ -67,7 +67,6 @@ func lookUp(object gjson.Result, name string) (f field, ok bool) {
 			return f, dynamic == "true" || strings.HasPrefix(dynamic, "strict")
 		}
 	}
-	// A multi-field is the second choice: one that was added later lacks the older documents.
 	f.consider(name, object)
 	object.Get("fields").ForEach(func(key, mapping gjson.Result) bool {
 		if mapping.Get("type").Str == "keyword" {
