@@ -51,6 +51,10 @@ func (l *loader) isDocument(s *section) bool {
 func (l *loader) members(name, noun string) []*section {
 	list := l.special(name)
 	if list == nil {
+		if s := l.section(name); s != nil && s.has("0") {
+			l.report(s.name, "", "is a task, a sub-table, a sink or a document, so it cannot also list the %ss; give that another name", noun)
+			s.entries = slices.DeleteFunc(s.entries, func(e entry) bool { return isListKey(e.key) })
+		}
 		return nil
 	}
 	list.used = true

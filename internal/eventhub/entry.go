@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tablefeed/tablefeed/document"
 )
 
@@ -53,24 +51,20 @@ func (b body) value(key string) []byte {
 
 // scalar returns the text of a key's value, or else why it can name nothing.
 func scalar(value []byte) (text, flaw string) {
-	switch v := gjson.ParseBytes(value); {
+	switch text, ok := (document.Field{Value: value}).Text(); {
 	case value == nil:
 		return "", "is missing"
-	case v.Type == gjson.Null:
+	case string(value) == "null":
 		return "", "is null"
-	case v.Type == gjson.JSON:
+	case !ok:
 		return "", "is a list or an object"
-	case v.Type != gjson.String:
-		text = v.Raw
-	case v.Str == "":
+	case text == "":
 		return "", "is empty"
-	default:
-		text = v.Str
-	}
-	if len(text) > maxKeyValue {
+	case len(text) > maxKeyValue:
 		return "", fmt.Sprintf("has more than %d bytes", maxKeyValue)
+	default:
+		return text, ""
 	}
-	return text, ""
 }
 
 func textField(name, text string) document.Field {

@@ -131,7 +131,7 @@ func members(object []byte) body {
 	return b
 }
 
-// patches gives none with an error, so that a retry never finds an event half done.
+// patches gives none if any entry lacks a search key, so that a retry has them all to do.
 func (h *Hub) patches(entries []*entry, b body) (reference string, patches []document.Patch, err error) {
 	var searches []string
 	for _, e := range entries {

@@ -43,8 +43,6 @@ func parse(text string) (entries []*entry, mistakes []error) {
 	s := &scanner{text: text}
 	for number := 1; s.skip() < len(text); {
 		switch {
-		case number > maxEntries:
-			return nil, append(mistakes, fmt.Errorf("has more than %d entries, which is the limit; share them between several files, each with its own Queue", maxEntries))
 		case len(mistakes) == maxMistakes:
 			return nil, append(mistakes, errors.New("the rest was not read; mend these first"))
 		case s.startsLine() && afterSemicolon.MatchString(s.rest()):
@@ -52,6 +50,8 @@ func parse(text string) (entries []*entry, mistakes []error) {
 			s.at++
 		case s.take(";"):
 			continue
+		case number > maxEntries:
+			return nil, append(mistakes, fmt.Errorf("has more than %d entries, which is the limit; share them between several files, each with its own Queue", maxEntries))
 		default:
 			entries = append(entries, s.entry(number))
 		}
@@ -104,7 +104,6 @@ func (s *scanner) entry(number int) *entry {
 	if !s.seesEnd() && (!s.startsLine() || !word.MatchString(s.rest())) {
 		s.expected(next)
 	}
-	s.take(";")
 	return e
 }
 
