@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X main.version=$(VERSION)
 BUILD   := -trimpath -ldflags '$(LDFLAGS)'
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test servers lint cross docs torture bench bench-backlog bench-sync bench-sinks bench-triggers
+.PHONY: help build install demo test servers lint cross docs torture bench bench-backlog bench-sync bench-sinks bench-brokers bench-triggers
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,6 +48,9 @@ bench-sync: build ## measure a sync task, backfill and verify; options in ARGS, 
 
 bench-sinks: build ## drain one table into each kind of sink; options in ARGS, such as ARGS='-only bulk,file'
 	go -C bench run . -bin ../bin -sinks $(ARGS)
+
+bench-brokers: build ## time table to queue and queue to index on RabbitMQ, each beside a bare loop
+	go -C bench run . -bin ../bin -brokers $(ARGS)
 
 bench-triggers: ## time the application's writes without and with the triggers of init
 	go test ./internal/capture -run '^$$' -bench 'Triggers//rows=1$$' -benchtime 300x

@@ -1,7 +1,8 @@
 // Command bench drains one event table with tablefeed and with Bento, in turn, into a
 // stand-in for OpenSearch's _bulk, and prints rate, CPU time and memory.
-// With -sync it measures sync tasks, backfill and verify instead, and with -sinks each sink.
-// Run it with `make bench`, `make bench-backlog`, `make bench-sync` or `make bench-sinks`. It needs Linux.
+// With -sync it measures sync tasks, backfill and verify instead, with -sinks each sink,
+// and with -brokers the way into and out of a queue on RabbitMQ.
+// Run it with `make bench`, or another of the bench targets in `make help`. It needs Linux.
 package main
 
 import (
@@ -25,6 +26,7 @@ type options struct {
 	bin, server, only string
 	rows, rounds      int
 	backlog, sinks    bool
+	brokers           bool
 	sync, opensearch  bool
 	readOut           string
 }
@@ -40,12 +42,13 @@ func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "../bin", "`folder` that holds tablefeed and bento")
 	flag.StringVar(&o.server, "server", "postgres", "postgres, mariadb or mysql")
-	flag.StringVar(&o.only, "only", "", "comma-separated `contenders` out of bento, plain, idx and json (default all; plain with -backlog);\nwith -sync, out of plain, sync, backfill, read and verify;\nwith -sinks, out of bulk, webhook, file, idol, embedded, direct and meilisearch")
-	flag.IntVar(&o.rows, "rows", 0, "events in the table, or products (default 400000; 1000000 with -backlog; 200000 into Meilisearch)")
+	flag.StringVar(&o.only, "only", "", "comma-separated `contenders` out of bento, plain, idx and json (default all; plain with -backlog);\nwith -sync, out of plain, sync, backfill, read and verify;\nwith -sinks, out of bulk, webhook, file, idol, embedded, direct and meilisearch;\nwith -brokers, out of publish, write, consume and read")
+	flag.IntVar(&o.rows, "rows", 0, "events in the table, or products (default 400000; 1000000 with -backlog; 200000 into Meilisearch or a queue)")
 	flag.IntVar(&o.rounds, "rounds", 3, "drains for each line of the report, which gives medians")
 	flag.BoolVar(&o.backlog, "backlog", false, "compare tablefeed with itself on ten times the rows")
 	flag.BoolVar(&o.sync, "sync", false, "measure a sync task, backfill and verify, on products with two child tables")
 	flag.BoolVar(&o.sinks, "sinks", false, "drain the table into each kind of sink")
+	flag.BoolVar(&o.brokers, "brokers", false, "drain the table into a queue, and a queue into the stand-in, each beside a bare loop")
 	flag.BoolVar(&o.opensearch, "opensearch", false, "with -sync, run read and verify on a real OpenSearch, which is started and loaded first")
 	flag.StringVar(&o.readOut, "read-out", "", "only scroll through -rows products on the server at `URL`; -sync runs this as its bare client")
 	flag.Parse()
@@ -67,6 +70,8 @@ func run(ctx context.Context, o options) error {
 		return readOut(ctx, o.readOut, o.rows, o.rows)
 	case o.sinks && (o.sync || o.backlog):
 		return errors.New("-sinks goes with neither -sync nor -backlog")
+	case o.brokers && (o.sinks || o.sync || o.backlog):
+		return errors.New("-brokers goes with none of -sinks, -sync and -backlog")
 	case o.sync:
 		return runSync(ctx, o)
 	case o.opensearch:
@@ -75,6 +80,8 @@ func run(ctx context.Context, o options) error {
 		return fmt.Errorf("-server is %q; choose postgres, mariadb or mysql", o.server)
 	case o.sinks:
 		return runSinks(ctx, o)
+	case o.brokers:
+		return runBrokers(ctx, o)
 	}
 	entries, err := plan(o)
 	if err != nil {

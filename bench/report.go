@@ -17,6 +17,7 @@ const (
 	targetSyncMiB = 96
 	targetPlain   = 0.8 // the rate of the webhook and file sinks over that into the _bulk stand-in
 	targetDirect  = 0.9 // the rate into a real server over that of posting ready-made batches
+	targetBare    = 0.8 // the rate into or out of a queue over that of a bare loop
 )
 
 // summary has the median times and the highest peak.

@@ -55,6 +55,11 @@ func runSinks(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
+	return b.runAll(ctx, o, trials, func() error { return nil })
+}
+
+// runAll starts the database, calls prepare, runs the trials and reports them.
+func (b *sinkBench) runAll(ctx context.Context, o options, trials []*trial, prepare func() error) error {
 	const indexBytes = 6000 // for each row, in the largest of the sinks
 	if err := checkSpace(trials[0].rows, tableBytes(o.server)+indexBytes); err != nil {
 		return err
@@ -68,6 +73,9 @@ func runSinks(ctx context.Context, o options) error {
 		return err
 	}
 	defer b.db.Close()
+	if err := prepare(); err != nil {
+		return err
+	}
 	if err := runTrials(ctx, trials, o.rounds); err != nil {
 		return err
 	}
@@ -124,11 +132,8 @@ func (b *sinkBench) audit(ctx context.Context, t *trial, documents scan) error {
 		tally.note(err, a)
 		return err
 	})
-	if missing, _ := tally.missing(); err == nil && missing > 0 {
-		return fmt.Errorf("%d documents never arrived", missing)
-	}
 	t.documentBytes = tally.meanBytes()
-	return err
+	return cmp.Or(err, tally.complete())
 }
 
 func (b *sinkBench) bulk(ctx context.Context, t *trial) (result, error) {

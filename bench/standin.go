@@ -57,6 +57,15 @@ func (s *standIn) missing() (int, error) {
 	return s.awaited, s.err
 }
 
+// complete is an error unless every document has arrived, and nothing wrong has.
+func (s *standIn) complete() error {
+	missing, err := s.missing()
+	if err == nil && missing > 0 {
+		return fmt.Errorf("%d documents never arrived", missing)
+	}
+	return err
+}
+
 // meanBytes is the size of a document, once all have arrived.
 func (s *standIn) meanBytes() float64 {
 	s.mu.Lock()

@@ -82,6 +82,14 @@ func (tr *trial) audit() (v verdict) {
 	if f, ok := tr.sink.(file); ok {
 		v.compareEvents(history, f.lines(tr.t), tr.layout.keepsAll)
 	}
+	if b := tr.broker; b != nil {
+		b.collect(tr.t)
+		v.compareMessages(history, b.witnessed)
+		var seq string
+		rows := make(map[string]string)
+		tr.shop.each(tr.t, "SELECT seq, id FROM history", []any{&seq, &id}, func() { rows[seq] = id })
+		v.compareWatched(rows, b.watched)
+	}
 	return v
 }
 

@@ -24,6 +24,7 @@ const (
 	// partition keeps the database silent, for the writing process alone, until a
 	// standby has taken over. The old writer then comes back.
 	partition
+	brokerCrash
 )
 
 // A round is the life of one process, from its first delivery to its end.

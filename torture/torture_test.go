@@ -18,12 +18,7 @@ const (
 
 func TestTorture(t *testing.T) {
 	install(t)
-	if *seed == 0 {
-		if *seed = 1; *full {
-			*seed += rand.Uint64N(1e9)
-		}
-	}
-	t.Logf("seed %d", *seed)
+	chooseSeed(t)
 	began := time.Now()
 
 	// Trials mostly wait, so all engines run at once, whatever -parallel says.
@@ -40,6 +35,15 @@ func TestTorture(t *testing.T) {
 	if *full && (total.kills < fullKills || total.events < fullEvents) {
 		t.Errorf("%d kills and %d events fall short of %d and %d", total.kills, total.events, fullKills, fullEvents)
 	}
+}
+
+func chooseSeed(t *testing.T) {
+	if *seed == 0 {
+		if *seed = 1; *full {
+			*seed += rand.Uint64N(1e9)
+		}
+	}
+	t.Logf("seed %d", *seed)
 }
 
 // tortureEngine runs one trial after another, since a crash would strike them all.

@@ -24,6 +24,7 @@ type trial struct {
 	// search is the sink if that is OpenSearch, which alone has a network and
 	// allows a second process.
 	search *openSearch
+	broker *broker // stands between the event table and the sink, unless nil
 
 	running []*process
 	started int
@@ -215,6 +216,15 @@ func (tr *trial) inflict(r round, writer *process) (mend func()) {
 		tr.note("silence the sink")
 		network = tr.search.network
 		network.Silence()
+	case r.fault == sinkSilence && tr.broker != nil:
+		tr.note("silence the broker")
+		network = tr.broker.network
+		network.Silence()
+	case r.fault == brokerCrash:
+		tr.note("crash the broker")
+		tr.tally.crashes++
+		tr.broker.server.Crash()
+		return func() { check(tr.t, tr.broker.server.Start(tr.t.Context())) }
 	default:
 		return nil
 	}
