@@ -28,9 +28,13 @@ func TestPatcher(t *testing.T) {
 		x.call("PUT", "", `{"settings":{"refresh_interval":-1},"mappings":{"dynamic_templates":[{"keys":{"match_pattern":"regex","match":"[klm]|by.*",
 			"mapping":{"type":"text","fields":{"keyword":{"type":"keyword","ignore_above":256}}}}}]}}`)
 		return sinktest.Destination{
-			Open:       func() (sinktest.Sink, error) { return Open(x.config()) },
-			OpenReader: func(generation string) (fetchtask.Reader, error) { return OpenReader(x.config(), generation) },
-			Documents:  x.documents,
+			Open: func() (sinktest.Sink, error) { return Open(x.config()) },
+			// A search would stop at 10,000.
+			Documents: func() map[string]string {
+				documents, err := sinktest.Read(t, &Reader{client: x.sink().client, index: x.name})
+				must(t, err)
+				return documents
+			},
 		}
 	})
 }
