@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tablefeed/tablefeed/internal/eventtable"
@@ -27,6 +28,11 @@ type job struct {
 	// resume is when a job that is not done goes on; zero means at once.
 	resume time.Time
 
+	// kicked makes it due at once.
+	kicked atomic.Bool
+	// watch, if set, is called once the job has a due time, and before and after each step.
+	watch func(running bool)
+
 	due    time.Time
 	runs   int
 	outage *outage
@@ -41,20 +47,27 @@ type agenda struct {
 	once bool
 	// stepped is called after each round of due jobs.
 	stepped func(context.Context)
+	// wake is signalled when a job has been kicked.
+	wake <-chan struct{}
 }
 
 // run returns when stop is done or every job has ended. Steps get the context work.
 func (a *agenda) run(stop, work context.Context) {
 	now := time.Now()
 	for _, j := range a.jobs {
-		if j.outage, j.due = newOutage(), now; !a.once {
+		if j.outage = newOutage(); a.once {
+			j.due = now
+		} else if j.due.IsZero() {
 			j.due = j.earliest(schedule.Schedule.First, now)
 		}
+		j.tell(false)
 	}
 	for stop.Err() == nil {
 		for _, j := range a.jobs {
-			if !j.ended && !j.due.After(time.Now()) && stop.Err() == nil {
+			if !j.ended && (j.kicked.Swap(false) || !j.due.After(time.Now())) && stop.Err() == nil {
+				j.tell(true)
 				a.step(stop, work, j)
+				j.tell(false)
 			}
 		}
 		a.stepped(work)
@@ -64,7 +77,17 @@ func (a *agenda) run(stop, work context.Context) {
 		}
 		next := slices.MinFunc(open, func(a, b *job) int { return a.due.Compare(b.due) })
 		// A cron time is on the wall clock, which may be set while we sleep.
-		sleep(stop, min(time.Until(next.due), time.Minute))
+		select {
+		case <-time.After(min(time.Until(next.due), time.Minute)):
+		case <-a.wake:
+		case <-stop.Done():
+		}
+	}
+}
+
+func (j *job) tell(running bool) {
+	if j.watch != nil {
+		j.watch(running)
 	}
 }
 
@@ -113,7 +136,7 @@ func (a *agenda) failed(j *job, began time.Time) {
 		j.ended = true
 	case hopeless:
 		j.ended = true
-		j.log.Error("stopped until the next start; its events stay in the table", "error", j.err)
+		j.log.Error("stopped until the next start or reload; its events stay in the table", "error", j.err)
 	case errors.Is(j.err, errStandby):
 		j.due = time.Now().Add(standbyPoll)
 	case j.background && errors.Is(j.err, errNotLeading): // the tasks report it

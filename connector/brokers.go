@@ -30,8 +30,29 @@ func (t *task) brokers() []*destination {
 
 // checkDocument finds what would keep every row of a bound task from being a message.
 func (t *task) checkDocument() (problems error) {
+	for _, d := range t.brokers() {
+		err := t.canSend(d)
+		if err != nil && !IsUsage(err) {
+			err = t.wrong("Document", err)
+		}
+		problems = errors.Join(problems, err)
+	}
+	return problems
+}
+
+func (t *task) canSend(d *destination) error {
+	if t.EventType != "" {
+		_, err := eventBroker(d)
+		if err = cmp.Or(err, broker.CheckEventType(t.EventType)); err != nil {
+			return t.wrong("EventType", err)
+		}
+	}
+	catalog, err := d.catalog()
+	if err != nil {
+		return err
+	}
 	if t.renderer.OnlyRemoves() {
-		return nil
+		return catalog.CanRemove(*t.renderer.Origin)
 	}
 	columns := slices.Clone(t.renderer.Options.Columns)
 	for _, table := range t.SubTables {
@@ -40,17 +61,7 @@ func (t *task) checkDocument() (problems error) {
 	for _, constant := range t.Constants {
 		columns = append(columns, constant.Name)
 	}
-	for _, d := range t.brokers() {
-		catalog, err := d.catalog()
-		if err == nil {
-			err = catalog.CanWrite(*t.renderer.Origin, t.renderer.Template, columns)
-		}
-		if err != nil && !IsUsage(err) {
-			err = t.wrong("Document", err)
-		}
-		problems = errors.Join(problems, err)
-	}
-	return problems
+	return catalog.CanWrite(*t.renderer.Origin, t.renderer.Template, columns)
 }
 
 // place is the queue or topic that the task writes to.

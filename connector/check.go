@@ -9,7 +9,9 @@ import (
 	"slices"
 
 	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/broker/amqp"
 	"github.com/tablefeed/tablefeed/internal/database"
+	"github.com/tablefeed/tablefeed/internal/sink/webhook"
 )
 
 // A Report is everything that Check found.
@@ -41,18 +43,46 @@ func Check(ctx context.Context, path string, log *slog.Logger) Report {
 	if stateErr == nil {
 		report.Problems = append(report.Problems, c.checkSubscriptions(ctx)...)
 	}
-	sinks := destinations(allTasks(c.configured()))
-	for _, d := range c.brokers() {
-		if !slices.Contains(sinks, d) {
-			sinks = append(sinks, d)
-		}
-	}
-	for _, d := range sinks {
-		if err := d.check(ctx); err != nil && (stateErr == nil || d.identity != c.defaultIndex().Identity()) {
+	for _, d := range c.activeSinks() {
+		if err := c.checkSink(ctx, d); err != nil && (stateErr == nil || d.identity != c.defaultIndex().Identity()) {
 			report.Problems = append(report.Problems, err)
+		} else if settings, ok := d.settings.(amqp.Config); ok {
+			warnings, _ := amqp.Warnings(ctx, settings) // the broker has just answered
+			for _, warning := range warnings {
+				report.Warnings = append(report.Warnings, fmt.Errorf("%s %s", d.label, warning))
+			}
 		}
 	}
 	return report
+}
+
+// activeSinks lists the sinks of the tasks, the services and the brokers, each once.
+func (c *Connector) activeSinks() []*destination {
+	users := append(allTasks(c.configured()), &task{sinks: c.brokers()})
+	for _, service := range c.config.Services {
+		users = append(users, &task{sinks: c.sinksOf(service.Sinks)})
+	}
+	return destinations(users)
+}
+
+// checkSink tries a webhook that only services use as each of their users, since it may admit no other.
+func (c *Connector) checkSink(ctx context.Context, d *destination) (problems error) {
+	settings, ok := d.settings.(webhook.Config)
+	if !ok || len(writingTo(d, allTasks(c.configured()))) > 0 {
+		return d.check(ctx)
+	}
+	for _, service := range c.config.Services {
+		for _, name := range service.AllowUsers {
+			user, err := admit(c.config, Subscription{Service: service.Name, RunAs: name})
+			if err == nil && slices.Contains(c.sinksOf(service.Sinks), d) {
+				err = webhook.CheckAs(ctx, settings, *user)
+			}
+			if err != nil {
+				problems = errors.Join(problems, fmt.Errorf("%s as %s: %w", d.label, name, err))
+			}
+		}
+	}
+	return problems
 }
 
 func (c *Connector) checkSubscriptions(ctx context.Context) (problems []error) {
@@ -64,7 +94,11 @@ func (c *Connector) checkSubscriptions(ctx context.Context) (problems []error) {
 		problems = append(problems, broken[name])
 	}
 	for _, g := range groups {
-		if t := g.tasks[0]; g.subscription != nil && t.db != nil {
+		if t := g.tasks[0]; g.subscription != nil && g.inbox != nil {
+			if _, err := admit(c.config, *g.subscription); err != nil {
+				problems = append(problems, brokenSubscription(*g.subscription, err))
+			}
+		} else if g.subscription != nil {
 			if err := inspect(ctx, g.tasks).err(); err != nil {
 				problems = append(problems, brokenSubscription(*g.subscription, err))
 			} else if err := c.checkRivals(ctx, t, nil); err != nil {

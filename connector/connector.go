@@ -79,6 +79,7 @@ func assemble(settings *config.Config, r *resources) (c *Connector, problems []e
 	if c.config == nil {
 		return c, nil
 	}
+	c.rights.CompareAndSwap(nil, settings)
 	c.addSinks()
 	if err := c.locateState(); err != nil {
 		problems = append(problems, err)
@@ -95,6 +96,10 @@ func assemble(settings *config.Config, r *resources) (c *Connector, problems []e
 		if problems = append(problems, flatten(err)...); g != nil {
 			c.inboxes = append(c.inboxes, g)
 		}
+	}
+	hub, err := c.hubGroup()
+	if problems = append(problems, flatten(err)...); hub != nil {
+		c.inboxes = append(c.inboxes, hub)
 	}
 	return c, distinct(append(problems, c.bareKeyClashes()...))
 }

@@ -30,6 +30,13 @@ type (
 		Document   string    `json:"document,omitempty"`
 		Connection string    `json:"connection,omitempty"`
 		Schedule   string    `json:"schedule,omitempty"`
+
+		EventType     string  `json:"event_type,omitempty"`
+		Service       string  `json:"service,omitempty"`
+		RunAs         string  `json:"run_as,omitempty"`
+		Durable       bool    `json:"durable"`
+		SubscriberID  string  `json:"subscriber_id,omitempty"`
+		ExpirySeconds float64 `json:"expiry_seconds,omitempty"`
 	}
 )
 
@@ -43,6 +50,7 @@ func DescribeSubscription(s Subscription) SubscriptionInfo {
 	info := SubscriptionInfo{
 		Name: s.Name, Status: "active", Created: s.Created.UTC(), Broker: s.Broker, SQL: s.SQL, Keys: s.Keys, DeleteSQL: s.DeleteSQL,
 		Queue: s.Queue, Topic: s.Topic, Document: s.Document, Connection: s.Connection, Schedule: s.Schedule,
+		EventType: s.EventType, Service: s.Service, RunAs: s.RunAs, Durable: s.Durable, SubscriberID: s.SubscriberID, ExpirySeconds: s.Expiry.Seconds(),
 	}
 	if s.Deleted {
 		info.Status = "deleted"

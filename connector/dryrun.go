@@ -20,6 +20,9 @@ type DryRunOptions struct {
 	// Reference, if set, selects the events of one document, however many. A sync
 	// task shows that document whether or not it has an event.
 	Reference string
+	// EventType and Event, if set, are an event whose updates by [EventHub] are shown, and nothing else.
+	EventType string
+	Event     []byte
 }
 
 // Outgoing is a message as it would be sent.
@@ -37,6 +40,10 @@ type Viewer interface {
 // DryRun runs the tasks with the viewer in place of the sink, the dead letters
 // and the delete. It reads in read-only transactions and writes nothing.
 func (c *Connector) DryRun(ctx context.Context, options DryRunOptions, viewer Viewer) (Totals, error) {
+	hub, _ := c.hub()
+	if options.EventType != "" || hub != nil && strings.EqualFold(options.Task, hub.name()) {
+		return c.rehearseHub(ctx, options, viewer)
+	}
 	tasks, err := c.rehearsable(ctx, options.Task)
 	if err != nil {
 		return Totals{}, err
@@ -54,6 +61,11 @@ func (c *Connector) DryRun(ctx context.Context, options DryRunOptions, viewer Vi
 		if totals.add(r.totals); err != nil {
 			return totals, err
 		}
+	}
+	if hub != nil && options.Task == "" && options.Reference == "" {
+		shown, err := c.rehearseHub(ctx, options, viewer)
+		totals.add(shown)
+		return totals, err
 	}
 	return totals, nil
 }

@@ -26,8 +26,10 @@ type feed struct {
 	unit   unit
 	before []unit // of an earlier kind, and so drained first
 
-	fate     string // of faulty events, if they are messages
-	run      *run   // nil between runs
+	lines    []*line         // on the service's board
+	halted   <-chan struct{} // ends the pass under way
+	fate     string          // of faulty events, if they are messages
+	run      *run            // nil between runs
 	warnHeld rate.Sometimes
 }
 
@@ -44,7 +46,7 @@ type run struct {
 func newFeed(w *writer, u unit, earlier []unit) *feed {
 	f := &feed{writer: w, unit: u, warnHeld: rate.Sometimes{Interval: repeatWarning}}
 	f.before = slices.DeleteFunc(slices.Clone(earlier), func(other unit) bool { return other.kind() == u.kind() })
-	f.job = job{log: w.connector.log.With("task", f.name()), step: f.advance}
+	f.job = job{log: w.connector.log.With("task", f.name()), step: f.advance, watch: f.report}
 	for _, t := range u {
 		f.schedules = append(f.schedules, t.Schedule)
 	}
@@ -69,6 +71,16 @@ func (f *feed) failure() error {
 // advance makes one pass, and reports whether that ends the run.
 func (f *feed) advance(ctx context.Context) (done bool, err error) {
 	w := f.writer
+	var release func()
+	f.halted, release = f.unlessPaused()
+	defer release()
+	if f.resume = (time.Time{}); isClosed(f.halted) {
+		f.resume, f.run = time.Now().Add(pausePoll), nil
+		if in := w.group.inbox; in != nil && !in.fleeting() {
+			w.closeConsumer()
+		}
+		return false, nil
+	}
 	if err := w.join(ctx); err != nil {
 		return false, err
 	}
@@ -81,8 +93,9 @@ func (f *feed) advance(ctx context.Context) (done bool, err error) {
 	w.progress.note(f.unit, f.run.began, done, err)
 	if done {
 		w.doubts.drained(f.unit)
+		f.show(func(l *line) { l.LastSuccess, l.caughtUp = time.Now(), later(l.caughtUp, f.run.began) })
 	}
-	if done || err != nil || isClosed(w.stop) {
+	if done || err != nil || isClosed(f.halted) {
 		if totals := f.run.totals; totals != (Totals{}) {
 			f.log.Info("run ended", "delivered", totals.Delivered, "dead_letters", totals.SetAside, "took", time.Since(f.run.began).Round(time.Millisecond))
 		}
@@ -96,7 +109,7 @@ func (f *feed) passIfWaiting(ctx context.Context) (done bool, err error) {
 	case f.writer.group.inbox != nil:
 		return f.consume(ctx)
 	case f.unit[0].watch != nil:
-		return f.watch(ctx)
+		return f.watchQuery(ctx)
 	case f.run.cut: // asking would scan all that has been deleted, once more
 		return f.pass(ctx)
 	}
@@ -132,12 +145,12 @@ func (f *feed) pass(ctx context.Context) (done bool, err error) {
 	if err := f.blocked(); err != nil {
 		return false, err
 	}
-	w := f.writer
+	w, began := f.writer, time.Now()
 	var stages []eventtable.Stage
 	for _, u := range f.before {
 		stages = append(stages, u.stage())
 	}
-	pass, err := eventtable.Open(ctx, append(stages, f.unit.stage()), w.connector.stateDirectory(), w.stop)
+	pass, err := eventtable.Open(ctx, append(stages, f.unit.stage()), w.connector.stateDirectory(), f.halted)
 	if err != nil {
 		return false, err
 	}
@@ -158,6 +171,9 @@ func (f *feed) pass(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if result.Drained {
+		f.show(func(l *line) { l.caughtUp = later(l.caughtUp, began) })
+	}
 	return f.judge(result, f.run.totals.events()-before.events())
 }
 
@@ -165,12 +181,14 @@ func (f *feed) pass(ctx context.Context) (done bool, err error) {
 func (f *feed) deliver(ctx context.Context, source fetchtask.Source, loop fetchtask.Loop, counted func(Totals)) error {
 	loop.OnDone = func(events []fetchtask.Event) {
 		count := f.observe(events)
+		f.tally(events)
 		f.run.totals.add(count)
 		f.writer.totals.add(count)
 		if f.progressed = time.Now(); counted != nil {
 			counted(count)
 		}
 	}
+	loop.OnAttempt = f.attempted
 	return f.writer.drain(ctx, &f.job, source, loop)
 }
 

@@ -40,7 +40,7 @@ func (g *group) name() string {
 }
 
 // competes reports whether instances share the group's events out, with no lock.
-func (g *group) competes() bool { return g.inbox != nil }
+func (g *group) competes() bool { return g.inbox != nil && g.inbox.options.Subscriber == nil }
 
 // lockNames returns what the group's writer must hold: the group itself, and its
 // events, which a process with another sink must not take from it.

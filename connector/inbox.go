@@ -10,6 +10,7 @@ import (
 	"github.com/tablefeed/tablefeed/internal/broker"
 	"github.com/tablefeed/tablefeed/internal/broker/amqp"
 	"github.com/tablefeed/tablefeed/internal/config"
+	"github.com/tablefeed/tablefeed/internal/eventhub"
 	"github.com/tablefeed/tablefeed/internal/schedule"
 )
 
@@ -17,13 +18,35 @@ import (
 const consumerTurn = time.Second
 
 // An inbox is the queues from which a group has its events. The group's tasks have
-// no database. Instances compete for the messages; only retries need the lock.
+// no database, so its lock is in the state's. Instances compete for documents, and
+// there only retries need the lock.
 type inbox struct {
 	name     string
 	settings amqp.Config
 	options  amqp.ConsumerOptions
 	// dispatcher returns what makes an event of a message, by the files that are on disk now.
 	dispatcher func() (func(document.Row) fetchtask.Event, error)
+	// wrap, if set, gives what the loop uses in place of each sink.
+	wrap func(fetchtask.Sink) fetchtask.Sink
+	hub  *eventhub.Hub // for [EventHub]
+}
+
+func newInbox(name string, settings amqp.Config, event func(document.Row) fetchtask.Event) *inbox {
+	in := &inbox{name: name, settings: settings, options: amqp.ConsumerOptions{Event: event}}
+	in.dispatcher = func() (func(document.Row) fetchtask.Event, error) { return event, nil }
+	return in
+}
+
+// fleeting reports whether the queue, and what is in it, goes with the connection.
+func (in *inbox) fleeting() bool {
+	return in.options.Subscriber != nil && in.options.Subscriber.Queue == ""
+}
+
+func (w *writer) closeConsumer() {
+	if w.consumer != nil {
+		w.consumer.Close()
+		w.consumer = nil
+	}
 }
 
 // newInboxTask has the schedule of a consumer, which goes on at once.
@@ -45,6 +68,7 @@ func (c *Connector) documentGroup(d *destination) (*group, error) {
 	var tasks []*task
 	for _, decoder := range catalog.Tasks() {
 		t := newInboxTask(decoder)
+		t.origin = d
 		if read, ok := d.routing.Document(decoder.Name); ok {
 			t.Document, t.ReferenceColumns, t.prefix = read.Name, read.ReferenceColumns, read.ReferencePrefix
 			if t.sinks = c.sinksOf(read.Sinks); t.sinks == nil {
@@ -53,7 +77,8 @@ func (c *Connector) documentGroup(d *destination) (*group, error) {
 		}
 		tasks = append(tasks, t)
 	}
-	in := &inbox{name: d.name, settings: settings, options: amqp.ConsumerOptions{Queues: catalog.ReadQueues(), Event: catalog.Event}}
+	in := newInbox(d.name, settings, catalog.Event)
+	in.options.Queues = catalog.ReadQueues()
 	in.dispatcher = func() (func(document.Row) fetchtask.Event, error) {
 		catalog, err := d.catalog()
 		if err != nil {
@@ -72,7 +97,7 @@ func (f *feed) consume(ctx context.Context) (done bool, err error) {
 		options.Log = f.log
 		w.consumer = amqp.NewConsumer(w.group.inbox.settings, options)
 	}
-	turn, err := w.consumer.Turn(ctx, amqp.TurnOptions{For: consumerTurn, UntilEmpty: w.options.Once, Stop: w.stop})
+	turn, err := w.consumer.Turn(ctx, amqp.TurnOptions{For: consumerTurn, UntilEmpty: w.options.Once, Stop: f.halted})
 	if err != nil {
 		return false, err
 	}

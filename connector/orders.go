@@ -198,7 +198,7 @@ func (j *orderJob) scanOptions(t *task, rate float64, credit time.Duration) docu
 	end := slices.MinFunc(append(due, began.Add(longestTurn)), time.Time.Compare)
 	return documents.ScanOptions{PageSize: size, Stop: func() bool {
 		pages++
-		return isClosed(j.writer.stop) || rate > 0 && float64(pages*size) >= allowance || time.Since(began) > shortestTurn && time.Now().After(end)
+		return j.writer.stopping.Err() != nil || rate > 0 && float64(pages*size) >= allowance || time.Since(began) > shortestTurn && time.Now().After(end)
 	}}
 }
 
@@ -218,22 +218,22 @@ type forgetful struct{}
 
 func (forgetful) Record(context.Context, []fetchtask.Event) error { return nil }
 
-// A removalSource is a fetchtask.Source, and its only batch, of bare references.
-type removalSource struct {
+// A listSource is a fetchtask.Source, and its only batch.
+type listSource struct {
 	events []fetchtask.Event
 	read   bool
 }
 
-func removals(t *task, references *document.Rows) *removalSource {
+func removals(t *task, references *document.Rows) *listSource {
 	remover := &fetchtask.Task{Name: t.Name, Op: document.Remove, Origin: t.renderer.Origin, Options: template.Options{ReferenceColumns: references.Columns}}
-	s := new(removalSource)
+	s := new(listSource)
 	for i := range references.Len() {
 		s.events = append(s.events, fetchtask.Event{Task: remover, Row: references.Row(i)})
 	}
 	return s
 }
 
-func (s *removalSource) Read(context.Context) (fetchtask.Batch, error) {
+func (s *listSource) Read(context.Context) (fetchtask.Batch, error) {
 	if s.read {
 		return nil, io.EOF
 	}
@@ -241,5 +241,5 @@ func (s *removalSource) Read(context.Context) (fetchtask.Batch, error) {
 	return s, nil
 }
 
-func (s *removalSource) Events() []fetchtask.Event    { return s.events }
-func (s *removalSource) Settle(context.Context) error { return nil }
+func (s *listSource) Events() []fetchtask.Event    { return s.events }
+func (s *listSource) Settle(context.Context) error { return nil }

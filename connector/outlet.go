@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -43,6 +44,9 @@ func (w *writer) routes(outlets ...*outlet) (routes []fetchtask.Route) {
 		if o.shadow != nil {
 			route.Sink = tee{o.sink.(fetchtask.Index), o.shadow}
 		}
+		if in := w.group.inbox; in != nil && in.wrap != nil {
+			route.Sink = in.wrap(route.Sink)
+		}
 		if len(w.outlets) > 1 {
 			route.Name = o.title()
 		}
@@ -62,8 +66,8 @@ func (w *writer) drain(ctx context.Context, j *job, source fetchtask.Source, loo
 			return err
 		}
 	}
-	if loop.Patience = patience; w.options.Once && j.outage.active() {
-		loop.Patience = min(patience, giveUpAfter-time.Since(j.outage.since))
+	if loop.Patience = cmp.Or(loop.Patience, patience); w.options.Once && j.outage.active() {
+		loop.Patience = min(loop.Patience, giveUpAfter-time.Since(j.outage.since))
 	}
 	loop.BeforeSend = w.proveLock
 	loop.OnRetry = func(err error) { j.outage.report(j.log, "the sink is failing; trying again", err) }

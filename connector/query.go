@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/broker/stomp"
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/schedule"
 )
@@ -22,12 +22,22 @@ func watchName(s Subscription) string { return fmt.Sprint(s.Name, " ", s.Created
 
 // queryGroup makes a SQL subscription a fetch task, alone in its group.
 func (c *Connector) queryGroup(s Subscription, broker *destination) (*group, error) {
+	if s.Durable || s.Expiry != 0 || s.RunAs+s.SubscriberID != "" {
+		return nil, usagef("--run-as, --durable, --subscriber-id and --expiry are for a subscription with --event-type")
+	}
 	if s.SQL == "" || len(s.Keys) == 0 || s.Document == "" || (s.Queue == "") == (s.Topic == "") {
-		return nil, usagef("a SQL subscription needs --sql, --keys, --document, and either --queue or --topic")
+		return nil, usagef("a SQL subscription needs --sql, --keys, --document, and either --queue or --topic; an event subscription needs --event-type and --service")
 	}
 	written, ok := broker.routing.Document(s.Document)
 	if !ok || !written.Write {
 		return nil, usagef("%s has no document %q with Write=true; add it to Documents, with a section of its own", broker.label, s.Document)
+	}
+	if _, jms := broker.settings.(stomp.Config); jms {
+		if err := stomp.CheckDestination(s.Queue + s.Topic); err != nil {
+			return nil, &UsageError{err}
+		}
+	} else if name := s.Queue + s.Topic; len(name) > 255 {
+		return nil, usagef("the name of a queue or topic has at most 255 bytes, not %d", len(name))
 	}
 	from, err := c.connectionOf(s)
 	if err != nil {
@@ -37,14 +47,14 @@ func (c *Connector) queryGroup(s Subscription, broker *destination) (*group, err
 	if err != nil {
 		return nil, usagef("--schedule: %w", err)
 	}
-	t := &task{sinks: []*destination{broker}, queue: s.Queue, topic: s.Topic, Task: config.Task{
+	t := &task{sinks: []*destination{broker}, Task: config.Task{
 		Name: s.Name, Group: "subscription " + s.Name, EventTableType: "add", Schedule: when,
 		SQL: s.SQL, PrimaryKeys: s.Keys, DeleteEventSql: s.DeleteSQL,
 		Document: written.Name, Template: written.Template, SubTables: written.SubTables,
 		ConnectionString: from.ConnectionString, Timeout: from.Timeout,
 		BatchSize: from.BatchSize, BatchBytes: from.BatchBytes, MaxDocumentSize: from.MaxDocumentSize,
 	}}
-	if s.DeleteSQL == "" {
+	if t.queue, t.topic = s.Queue, s.Topic; s.DeleteSQL == "" {
 		t.watchName = watchName(s)
 	}
 	if t.db, err = c.connectTask(t); err == nil {
@@ -104,7 +114,10 @@ func (c *Connector) checkRivals(ctx context.Context, t *task, others []Subscript
 	}
 	rivals := slices.Clone(c.tasks)
 	for _, s := range others {
-		if g, err := c.subscriptionGroup(s); err == nil && s.DeleteSQL != "" && !strings.EqualFold(s.Name, t.Name) {
+		if s.Deleted || s.DeleteSQL == "" {
+			continue
+		}
+		if g, err := c.subscriptionGroup(s); err == nil {
 			rivals = append(rivals, g.tasks[0])
 		}
 	}
@@ -134,10 +147,10 @@ func (s *sampler) Message(string, Outgoing)        {}
 func (s *sampler) Delete(string, string, []string) {}
 func (s *sampler) DeadLetter(_, _, reason string)  { s.fault = cmp.Or(s.fault, reason) }
 
-// watch is the pass of a feed whose task only reads.
-func (f *feed) watch(ctx context.Context) (done bool, err error) {
+// watchQuery is the pass of a feed whose task only reads.
+func (f *feed) watchQuery(ctx context.Context) (done bool, err error) {
 	w, t := f.writer, f.unit[0]
-	pass, err := t.watch.Open(ctx, w.store, w.connector.stateDirectory(), w.stop)
+	pass, err := t.watch.Open(ctx, w.store, w.connector.stateDirectory(), f.halted)
 	if err != nil {
 		return false, err
 	}

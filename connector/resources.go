@@ -5,7 +5,9 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/database"
 	"github.com/tablefeed/tablefeed/internal/state"
 	"github.com/tablefeed/tablefeed/internal/tracker"
@@ -15,6 +17,8 @@ import (
 // same file, at whatever time, shares them.
 type resources struct {
 	log *slog.Logger
+	// rights is the configuration that says who may call which service now.
+	rights atomic.Pointer[config.Config]
 
 	mu    sync.Mutex
 	pools map[pool]*database.DB
@@ -54,7 +58,7 @@ func (r *resources) adopt(d *destination) *destination {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	at := slices.IndexFunc(r.known, func(other *destination) bool {
-		return other.name == d.name && other.identity == d.identity && reflect.DeepEqual(other.settings, d.settings)
+		return other.name == d.name && other.identity == d.identity && other.schemas == d.schemas && reflect.DeepEqual(other.settings, d.settings)
 	})
 	if at < 0 {
 		at, r.known = len(r.known), append(r.known, d)

@@ -21,6 +21,9 @@ const (
 	retryBytes   = 2 << 20
 )
 
+// retryPatience is short, since live events wait meanwhile.
+const retryPatience = 500 * time.Millisecond
+
 // newRetryJob delivers the dead letters that `dead-letters retry` has requested,
 // from this process or another. Each step takes one task's.
 func (w *writer) newRetryJob() *job {
@@ -70,7 +73,7 @@ func (w *writer) retry(ctx context.Context, j *job, t *task) (err error) {
 	var stop func()
 	r.next, stop = iter.Pull2(w.store.Letters(ctx, requested(t)))
 	defer stop()
-	err = w.drain(ctx, j, source, fetchtask.Loop{DeadLetters: w.track(r, outcomeKept)})
+	err = w.drain(ctx, j, source, fetchtask.Loop{DeadLetters: w.track(r, outcomeKept), Patience: retryPatience})
 	if r.totals != (Totals{}) {
 		j.progressed = time.Now()
 		w.log.Info("retried dead letters", "task", t.Name, "delivered", r.totals.Delivered, "refused", r.totals.SetAside)

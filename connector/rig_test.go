@@ -27,11 +27,12 @@ func TestMain(m *testing.M) { testserver.Main(m) }
 // a test can act between the read and the delete.
 type rig struct {
 	*testing.T
-	db   *testserver.Database
-	url  string // what the connector connects to
-	dir  string
-	log  lockedBuffer
-	sink *memoryIndex
+	db      *testserver.Database
+	url     string // what the connector connects to
+	dir     string
+	log     lockedBuffer
+	sink    *memoryIndex
+	service *Service // the one that was started last
 	// realSink keeps the configured sink.
 	realSink bool
 	sinks    map[string]openSink // other stand-ins, by section
@@ -155,13 +156,16 @@ func (r *rig) start(tasks string) (stop func()) {
 	c := r.load(tasks)
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
+	started := make(chan *Service, 1)
 	running.Go(func() {
-		if _, err := c.Run(ctx, RunOptions{}); err != nil {
+		defer close(started)
+		if _, err := c.Run(ctx, RunOptions{Serve: func(s *Service) (func(), error) { started <- s; return func() {}, nil }}); err != nil {
 			r.Errorf("run: %v", err)
 		}
 	})
 	stop = func() { cancel(); running.Wait() }
 	r.Cleanup(stop)
+	r.service = <-started
 	return stop
 }
 

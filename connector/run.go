@@ -24,6 +24,9 @@ type RunOptions struct {
 	Task string
 	// Meter, if set, is told how long runs are getting on.
 	Meter Meter
+	// Serve, if set, is given the service before any task starts, unless Once is set.
+	// The function that it returns is called after the last has stopped.
+	Serve func(*Service) (stop func(), err error)
 }
 
 // Totals count events.
@@ -66,27 +69,38 @@ func (c *Connector) Run(ctx context.Context, options RunOptions) (Totals, error)
 		c.log.Warn(warning.Error())
 	}
 
-	ctx, abort := context.WithCancel(ctx)
-	defer abort()
-	s := &service{connector: c, options: options, abort: abort, ended: make(chan struct{}, 1), revisions: make(map[string]int64), stateAway: newOutage()}
+	s := newService(ctx, c, options)
+	defer s.abort()
 	if options.Once {
 		if options.Task == "" {
 			s.err = errors.Join(slices.Collect(maps.Values(broken))...)
 		}
-		// Queues are read last, and so have what the tables put in them.
-		for _, reads := range []bool{false, true} {
-			some := slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return (g.inbox != nil) != reads })
-			s.startGroups(ctx, some, selected, len(found.outages) == 0)
-			s.running.Wait()
-		}
+		s.drainOnce(groups, selected, len(found.outages) == 0)
 		return s.totals, s.err
+	}
+	if options.Serve != nil {
+		stopServing, err := options.Serve(s)
+		if err != nil {
+			return Totals{}, err
+		}
+		defer stopServing()
 	}
 	c.announce(selected)
 	defer c.log.Info("stopped")
-	s.startGroups(ctx, c.configured(), selected, len(found.outages) == 0)
-	s.follow(ctx)
+	s.followPauses(s.life)
+	s.startGroups(s.life, c, c.configured(), selected, len(found.outages) == 0)
+	s.follow(s.life)
 	s.running.Wait()
 	return s.totals, s.err
+}
+
+// drainOnce reads the queues last, so that they have what the tables put in them.
+func (s *Service) drainOnce(groups []*group, selected []*task, inspected bool) {
+	for _, reads := range []bool{false, true} {
+		some := slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return (g.inbox != nil) != reads || reads && g.inbox.fleeting() })
+		s.startGroups(s.life, s.current.Load(), some, selected, inspected)
+		s.running.Wait()
+	}
 }
 
 func (c *Connector) announce(selected []*task) {
@@ -96,7 +110,11 @@ func (c *Connector) announce(selected []*task) {
 		}
 	}
 	for _, g := range c.inboxes {
-		c.log.Info("reading", "task", g.name(), "queues", g.inbox.options.Queues)
+		if g.isHub() {
+			c.log.Info("reading", "task", g.name(), "types", g.inbox.hub.Types())
+		} else {
+			c.log.Info("reading", "task", g.name(), "queues", g.inbox.options.Queues)
+		}
 	}
 }
 
@@ -114,10 +132,14 @@ func (c *Connector) prepare(ctx context.Context, tasks []*task) error {
 			return err
 		}
 	}
-	if _, err := c.state(ctx); IsUsage(err) {
+	store, err := c.state(ctx)
+	if IsUsage(err) {
 		return err
 	}
-	return nil // the writers bear with an outage of the state
+	if hub, _ := c.hub(); hub != nil && store != nil {
+		_ = hub.inbox.rebind(ctx, store) // before a task can publish; its writer will try again
+	}
+	return nil // the writers bear with an outage
 }
 
 // awaitDatabase returns once the tasks of one database have passed inspection.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,7 +53,9 @@ func sinkOf[C interface{ Identity() string }, S openSink](open func(C) (S, error
 			settings := *decoded.(*C)
 			_, isIndex := any(*new(S)).(fetchtask.Index)
 			_, sendsIDs := any(*new(S)).(fetchtask.Messenger)
+			_, patches := any(*new(S)).(fetchtask.Patcher)
 			return &destination{
+				patches:  patches,
 				sendsIDs: sendsIDs,
 				isIndex:  isIndex,
 				identity: settings.Identity(),
@@ -90,6 +93,8 @@ type destination struct {
 	name     string // of its section, or "" for the default index
 	isIndex  bool
 	sendsIDs bool
+	patches  bool
+	schemas  string         // the text of its documents' schemas, by which a reload sees a change
 	routing  *config.Broker // nil unless it is a broker
 	settings any
 	connect  func() (openSink, error)
@@ -117,6 +122,10 @@ func (c *Connector) addSink(section config.Sink, label string) {
 	d.name, d.label = section.Name, label
 	if settings, ok := section.Settings.(router); ok {
 		d.routing = settings.Routing()
+		for _, document := range d.routing.Documents {
+			text, _ := os.ReadFile(string(document.Schema)) // the catalog reports a missing one
+			d.schemas += string(text)
+		}
 	}
 	for _, other := range c.sinks {
 		switch {

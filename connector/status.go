@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tablefeed/tablefeed/internal/database"
 	"github.com/tablefeed/tablefeed/internal/state"
 )
 
@@ -29,20 +28,13 @@ type TaskStatus struct {
 	LastError   string
 	DeadLetters int // without those that are superseded
 	Superseded  int
+	Paused      bool
 }
 
 // Status asks the databases and the state how the tasks stand. It works whether
 // or not a run is going.
 func (c *Connector) Status(ctx context.Context) ([]TaskStatus, error) {
-	store, err := c.existingState(ctx)
-	var progress map[string]state.Progress
-	var letters map[string]state.Counts
-	if store != nil {
-		var countErr error
-		progress, err = store.Progress(ctx)
-		letters, countErr = store.Count(ctx)
-		err = errors.Join(err, countErr)
-	}
+	progress, letters, err := c.stored(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -50,13 +42,16 @@ func (c *Connector) Status(ctx context.Context) ([]TaskStatus, error) {
 	if err != nil {
 		return nil, err
 	}
+	paused, err := pausedTasks(ctx, c.stateStore)
+	if err != nil {
+		return nil, err
+	}
 	var list []TaskStatus
 	add := func(name string, tasks []string, backlog int64, err error) {
-		stored := lookUp(progress, name)
-		s := TaskStatus{Task: name, Backlog: backlog, Err: err, LastSuccess: stored.LastSuccess, LastError: stored.LastError}
-		for _, task := range tasks {
-			s.DeadLetters += lookUp(letters, task).Open
-			s.Superseded += lookUp(letters, task).Superseded
+		stored, counts := lookUp(progress, name), countLetters(letters, tasks)
+		s := TaskStatus{
+			Task: name, Backlog: backlog, Err: err, LastSuccess: stored.LastSuccess, LastError: stored.LastError,
+			DeadLetters: counts.Open, Superseded: counts.Superseded, Paused: slices.Contains(paused, strings.ToLower(name)),
 		}
 		switch {
 		case s.Backlog == 0 && s.Err == nil:
@@ -67,26 +62,22 @@ func (c *Connector) Status(ctx context.Context) ([]TaskStatus, error) {
 		}
 		list = append(list, s)
 	}
-	unreachable := make(map[database.Target]error)
-	addTask := func(t *task) {
-		backlog, err := int64(0), unreachable[t.db.Target]
-		if err == nil {
-			if backlog, err = c.backlog(ctx, t, store); ofConnection(err) {
-				unreachable[t.db.Target] = err
+	unreachable := make(map[string]error)
+	count := func(g *group, t *task) (backlog int64, err error) {
+		if err = unreachable[g.server()]; err == nil {
+			if backlog, err = c.counter(g, t)(ctx); ofConnection(err) {
+				unreachable[g.server()] = err
 			}
 		}
-		add(t.Name, []string{t.Name}, backlog, err)
+		return backlog, err
 	}
 	for _, t := range c.tasks {
-		addTask(t)
+		backlog, err := count(c.groupOf(t), t)
+		add(t.Name, []string{t.Name}, backlog, err)
 	}
-	for _, g := range groups {
-		if g.inbox != nil {
-			backlog, err := g.inbox.backlog(ctx)
-			add(g.name(), taskNames(g.tasks), backlog, err)
-		} else if g.subscription != nil {
-			addTask(g.tasks[0])
-		}
+	for _, g := range groups[len(c.groups):] {
+		backlog, err := count(g, g.tasks[0])
+		add(g.tasks[len(g.tasks)-1].Name, taskNames(g.tasks), backlog, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(broken)) {
 		add(name, []string{name}, 0, broken[name])
@@ -94,11 +85,44 @@ func (c *Connector) Status(ctx context.Context) ([]TaskStatus, error) {
 	return list, nil
 }
 
-func (c *Connector) backlog(ctx context.Context, t *task, store *state.Store) (int64, error) {
-	if t.watch != nil {
-		return t.watch.Backlog(ctx, store, c.scratchDirectory())
+// stored returns the tasks' progress and their numbers of dead letters.
+func (c *Connector) stored(ctx context.Context) (map[string]state.Progress, map[string]state.Counts, error) {
+	store, err := c.existingState(ctx)
+	if store == nil {
+		return nil, nil, err
 	}
-	return t.table.Backlog(ctx)
+	progress, err := store.Progress(ctx)
+	letters, countErr := store.Count(ctx)
+	return progress, letters, errors.Join(err, countErr)
+}
+
+func countLetters(byTask map[string]state.Counts, tasks []string) (sum state.Counts) {
+	for _, task := range tasks {
+		counts := lookUp(byTask, task)
+		sum.Open, sum.Superseded = sum.Open+counts.Open, sum.Superseded+counts.Superseded
+	}
+	return sum
+}
+
+// counter returns what counts a task's waiting events. It may be called beside the task's writer.
+func (c *Connector) counter(g *group, t *task) func(context.Context) (int64, error) {
+	switch {
+	case g.inbox != nil:
+		return g.inbox.backlog
+	case t.table != nil:
+		return t.table.Backlog
+	}
+	return func(ctx context.Context) (int64, error) {
+		store, err := c.state(ctx)
+		if err != nil {
+			return 0, err
+		}
+		other, err := t.fresh(ctx)
+		if err != nil {
+			return 0, err
+		}
+		return other.watch.Backlog(ctx, store, c.scratchDirectory())
+	}
 }
 
 func lookUp[V any](byTask map[string]V, name string) (found V) {

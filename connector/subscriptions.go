@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,12 +50,25 @@ func (c *Connector) Subscribe(ctx context.Context, s Subscription) error {
 	if taken && !old.Deleted {
 		return usagef("there is a subscription %s already; choose another name, or delete it first", old.Name)
 	}
+	if old.Durable && old.SubscriberID != s.SubscriberID && !slices.ContainsFunc(all, func(other Subscription) bool { return other.Name != old.Name && other.SubscriberID == old.SubscriberID }) {
+		if err := c.requireRemoved(ctx, old); err != nil {
+			return err
+		}
+	}
+	if isEvents(s) {
+		s.RunAs = cmp.Or(s.RunAs, c.config.Connector.RunAsUser)
+		if err := checkEventFlags(s); err != nil {
+			return err
+		}
+	}
 	s.Revision, s.Created = old.Revision, time.Now().UTC()
 	if err := c.activate(ctx, s, all); err != nil || !taken {
 		return err
 	}
 	return c.stateStore.ForgetSeen(ctx, watchName(old))
 }
+
+func isEvents(s Subscription) bool { return s.EventType != "" || s.Service != "" }
 
 // Reinstate checks a deleted subscription, and lets it go on from where it was.
 func (c *Connector) Reinstate(ctx context.Context, name string) error {
@@ -97,13 +111,15 @@ func (c *Connector) activate(ctx context.Context, s Subscription, all []Subscrip
 	if len(others) >= maxSubscriptions {
 		return usagef("there are %d subscriptions, which is the limit; delete one", len(others))
 	}
-	d, err := c.chooseBroker(s.Broker)
+	d, err := c.chooseBroker(s.Broker, isEvents(s))
 	if err != nil {
 		return err
 	}
 	s.Broker, s.Deleted = d.name, false
 	g, err := c.subscriptionGroup(s)
-	if err == nil {
+	if err == nil && isEvents(s) {
+		err = c.vetEvents(ctx, s, g.inbox, all)
+	} else if err == nil {
 		err = c.vetQuery(ctx, g.tasks[0], others)
 	}
 	if err != nil {
@@ -119,9 +135,12 @@ func (c *Connector) activate(ctx context.Context, s Subscription, all []Subscrip
 	return store.SaveSubscription(ctx, &s)
 }
 
-// chooseBroker returns the named broker, or the only one.
-func (c *Connector) chooseBroker(name string) (*destination, error) {
+// chooseBroker returns the named broker, or the only one, of those that can carry events if need be.
+func (c *Connector) chooseBroker(name string, events bool) (*destination, error) {
 	names := c.config.Brokers
+	if fit := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return c.config.Sinks[name].Type != "amqp" }); events && name == "" && len(fit) > 0 {
+		names = fit
+	}
 	at := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) || name == "" && len(names) == 1 })
 	switch {
 	case len(names) == 0:
@@ -140,11 +159,15 @@ func (c *Connector) subscriptionGroup(s Subscription) (*group, error) {
 	if findTask(allTasks(c.configured()), s.Name) != nil {
 		return nil, usagef("a task, document or broker is named %s too; give the subscription another name", s.Name)
 	}
-	d, err := c.chooseBroker(s.Broker)
+	d, err := c.chooseBroker(s.Broker, isEvents(s))
 	if err != nil {
 		return nil, err
 	}
-	g, err := c.queryGroup(s, d)
+	build := c.queryGroup
+	if isEvents(s) {
+		build = c.eventGroup
+	}
+	g, err := build(s, d)
 	if err == nil {
 		g.subscription = &s
 	}

@@ -35,6 +35,8 @@ type task struct {
 	reader   *documents.Reader // nil without DocumentSQL and SubTables
 	recipe   hash.Hash         // of all that decides what its documents look like
 
+	origin *destination // the broker from which a task of an inbox has its events
+
 	// For a SQL subscription.
 	queue, topic string
 	watchName    string // set if it only reads

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tablefeed/tablefeed/internal/broker/amqp"
@@ -35,7 +36,10 @@ type writer struct {
 	options   RunOptions
 	log       *slog.Logger
 	feeds     []*feed
-	stop      <-chan struct{}
+	stopping  context.Context
+	wake      chan struct{}
+	lines     map[string]*line // on the service's board, by task
+	stuck     atomic.Bool      // a feed has stopped for good
 
 	// Set while this writer leads.
 	lock     *database.Lock
@@ -58,7 +62,7 @@ type writer struct {
 
 // newWriter returns nil if none of the group's tasks is selected.
 func newWriter(c *Connector, g *group, selected []*task, options RunOptions) *writer {
-	w := &writer{connector: c, group: g, options: options, log: c.log.With("group", g.name())}
+	w := &writer{connector: c, group: g, options: options, wake: make(chan struct{}, 1), log: c.log.With("group", g.name())}
 	for i, u := range g.units {
 		if slices.ContainsFunc(u, func(t *task) bool { return slices.Contains(selected, t) }) {
 			w.feeds = append(w.feeds, newFeed(w, u, g.units[:i]))
@@ -72,7 +76,7 @@ func newWriter(c *Connector, g *group, selected []*task, options RunOptions) *wr
 
 // run works until stop is done or nothing is left to do, and then sets w.err.
 func (w *writer) run(stop context.Context) {
-	jobs := append([]*job{w.newRetryJob()}, w.feedJobs()...)
+	jobs := append(w.feedJobs(), w.newRetryJob())
 	if !w.options.Once && slices.ContainsFunc(w.group.tasks, (*task).isSync) { // with Once, it would hold the lock, and leave new events waiting
 		jobs = append(jobs, w.newOrderJob(time.Second))
 	}
@@ -95,13 +99,11 @@ func (w *writer) follow(stop context.Context, jobs []*job) {
 	work, cancel := withGrace(stop)
 	defer cancel()
 	defer w.resign()
-	w.stop = stop.Done()
-	agenda := agenda{jobs: jobs, once: w.options.Once, stepped: func(ctx context.Context) { w.saveProgress(ctx, false) }}
+	w.stopping = stop
+	agenda := agenda{jobs: jobs, once: w.options.Once, wake: w.wake, stepped: func(ctx context.Context) { w.saveProgress(ctx, false) }}
 	agenda.run(stop, work)
 	w.saveProgress(work, true)
-	if w.consumer != nil {
-		w.consumer.Close()
-	}
+	w.closeConsumer()
 }
 
 // lead makes this process the group's writer, unless it already is.
@@ -180,6 +182,11 @@ func (w *writer) takeOver(ctx context.Context) (err error) {
 	if w.ledger, err = openLedgers(ctx, w.store, w.group, w.proveLock); err != nil {
 		return err
 	}
+	if w.group.isHub() {
+		if err := w.group.inbox.rebind(ctx, w.store); err != nil {
+			return err
+		}
+	}
 	if _, err = w.steerReindex(ctx); err != nil {
 		return err
 	}
@@ -188,6 +195,9 @@ func (w *writer) takeOver(ctx context.Context) (err error) {
 
 func (w *writer) resign() {
 	if w.lock != nil {
+		if !w.group.competes() {
+			w.closeConsumer()
+		}
 		w.lock.Release()
 		w.lock = nil
 	}

@@ -148,20 +148,29 @@ func (l *leg) apply(ctx context.Context, loop *Loop, changes []document.Change) 
 				return nil, backoff.Permanent(veto)
 			}
 		}
-		return l.Sink.Apply(ctx, changes)
+		began := time.Now()
+		refusals, err := l.Sink.Apply(ctx, changes)
+		if loop.OnAttempt != nil {
+			loop.OnAttempt(time.Since(began), l.blame(err))
+		}
+		return refusals, err
 	},
 		backoff.WithBackOff(pace),
 		backoff.WithMaxElapsedTime(max(loop.Patience, time.Nanosecond)),
 		backoff.WithNotify(func(err error, _ time.Duration) {
 			if loop.OnRetry != nil {
-				loop.OnRetry(&DeliveryError{l.Name, err})
+				loop.OnRetry(l.blame(err))
 			}
 		}))
-	switch {
-	case veto != nil:
-		return nil, veto
-	case err != nil:
-		return nil, &DeliveryError{l.Name, err}
+	if err != nil {
+		return nil, cmp.Or(veto, l.blame(err))
 	}
 	return refusals, nil
+}
+
+func (l *leg) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &DeliveryError{l.Name, err}
 }

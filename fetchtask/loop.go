@@ -25,6 +25,8 @@ type Loop struct {
 	BeforeSend func(context.Context) error
 	// OnRetry, if set, hears of each failed attempt that will be made again.
 	OnRetry func(error)
+	// OnAttempt, if set, hears of every call of a sink. It may be called by several at once.
+	OnAttempt func(took time.Duration, err error)
 	// OnDone, if set, sees events once they are delivered or set aside.
 	OnDone func([]Event)
 }

@@ -38,18 +38,21 @@ type viewer struct {
 }
 
 type dryRunLine struct {
-	Task       string          `json:"task"`
-	Op         string          `json:"op,omitempty"`
-	Reference  string          `json:"reference,omitempty"`
-	Fields     json.RawMessage `json:"fields,omitempty"`
-	Clear      []string        `json:"clear,omitempty"`
-	Type       string          `json:"type,omitempty"`
-	Queue      string          `json:"queue,omitempty"`
-	Topic      string          `json:"topic,omitempty"`
-	Body       string          `json:"body,omitempty"`
-	DeadLetter string          `json:"dead_letter,omitempty"`
-	Delete     string          `json:"delete,omitempty"`
-	Values     []string        `json:"values,omitempty"`
+	Task         string          `json:"task"`
+	Op           string          `json:"op,omitempty"`
+	Reference    string          `json:"reference,omitempty"`
+	Fields       json.RawMessage `json:"fields,omitempty"`
+	Clear        []string        `json:"clear,omitempty"`
+	Search       json.RawMessage `json:"search,omitempty"`
+	Set          json.RawMessage `json:"set,omitempty"`
+	SetIfPresent json.RawMessage `json:"set_if_present,omitempty"`
+	Type         string          `json:"type,omitempty"`
+	Queue        string          `json:"queue,omitempty"`
+	Topic        string          `json:"topic,omitempty"`
+	Body         string          `json:"body,omitempty"`
+	DeadLetter   string          `json:"dead_letter,omitempty"`
+	Delete       string          `json:"delete,omitempty"`
+	Values       []string        `json:"values,omitempty"`
 }
 
 func (v *viewer) show(line dryRunLine, text string) {
@@ -63,11 +66,34 @@ func (v *viewer) show(line dryRunLine, text string) {
 }
 
 func (v *viewer) Change(task string, change document.Change) {
+	for _, p := range change.Patches {
+		line := dryRunLine{Task: task, Op: change.Op.String(), Reference: change.Reference, Search: object(p.Match), Set: object(p.Set), SetIfPresent: object(p.Refresh)}
+		text := fmt.Sprintf("would search %s, and in each document with %s set %s", change.Reference, line.Search, line.Set)
+		if len(p.Refresh) > 0 {
+			text += fmt.Sprintf(", and of %s those that it has", line.SetIfPresent)
+		}
+		v.show(line, text)
+	}
+	if change.Patches != nil {
+		return
+	}
 	text := strings.TrimSpace(fmt.Sprintf("%s %q %s", change.Op, change.Reference, change.Fields))
 	if len(change.Clear) > 0 {
 		text += " clearing " + strings.Join(change.Clear, ", ")
 	}
 	v.show(dryRunLine{Task: task, Op: change.Op.String(), Reference: change.Reference, Fields: change.Fields, Clear: change.Clear}, text)
+}
+
+// object returns nil for no fields.
+func object(fields []document.Field) (out []byte) {
+	separator := byte('{')
+	for _, f := range fields {
+		out, separator = append(append(document.AppendQuoted(append(out, separator), f.Name), ':'), f.Value...), ','
+	}
+	if out != nil {
+		out = append(out, '}')
+	}
+	return out
 }
 
 func (v *viewer) Message(task string, m connector.Outgoing) {

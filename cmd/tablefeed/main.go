@@ -68,7 +68,7 @@ Start with "tablefeed demo". Exit status: 0 done, 1 something was not delivered,
 	}
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "connector.ini", "read the configuration from `FILE`")
 	root.AddCommand(a.demoCommand(), a.initCommand(), a.runCommand(), a.checkCommand(), a.searchCommand(), a.backfillCommand(), a.verifyCommand(), a.reindexCommand(), a.statusCommand(), a.deadLettersCommand(),
-		a.subscriptionCommand(), a.messagesCommand(), a.versionCommand())
+		a.subscriptionCommand(), a.publishCommand(), a.eventHubCommand(), a.messagesCommand(), a.pauseCommand("pause", true), a.pauseCommand("resume", false), a.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -30,13 +31,21 @@ it gets SIGTERM or an interrupt. Stopping it at any moment loses nothing.`,
 	flags.BoolVar(&dryRun, "dry-run", false, "print the documents and the delete statement, and write nothing")
 	flags.IntVar(&dry.Limit, "limit", 10, "with --dry-run, show at most `N` events of each task; 0 shows all")
 	flags.StringVar(&dry.Reference, "id", "", "with --dry-run, show the events of the document `REF`")
+	flags.StringVar(&dry.EventType, "event-type", "", "with --dry-run, show what [EventHub] would do with the JSON on stdin as an event of this `TYPE`")
 	flags.BoolVar(&a.json, "json", false, "with --dry-run, print one JSON object a line")
 
 	cmd.RunE = a.withConnector(connector.Load, func(ctx context.Context, c *connector.Connector, _ []string) error {
 		if dry.Task = options.Task; dryRun {
+			if dry.EventType != "" {
+				events, err := readEvents(cmd.InOrStdin())
+				if err != nil || len(events) != 1 {
+					return cmp.Or(err, usagef("a dry run takes one event, not %d", len(events)))
+				}
+				dry.Event = events[0]
+			}
 			return a.dryRun(ctx, c, dry)
 		}
-		for _, name := range []string{"limit", "id", "json"} {
+		for _, name := range []string{"limit", "id", "json", "event-type"} {
 			if flags.Changed(name) {
 				return usagef("--%s works only with --dry-run; nothing was run", name)
 			}

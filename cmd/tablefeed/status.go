@@ -57,6 +57,9 @@ func (a *app) printStatusTable(list []connector.TaskStatus) error {
 		if !s.LastSuccess.IsZero() {
 			success = time.Since(s.LastSuccess).Round(time.Second).String() + " ago"
 		}
+		if s.Paused {
+			success += ", paused"
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\n", printable(s.Task), backlog, lag, success, s.DeadLetters, printable(s.LastError))
 	}
 	return table.Flush()
@@ -71,8 +74,9 @@ func (a *app) printStatusJSON(list []connector.TaskStatus) error {
 			LastSuccess *time.Time `json:"last_success"`
 			DeadLetters int        `json:"dead_letters"`
 			Superseded  int        `json:"superseded"`
+			Paused      bool       `json:"paused,omitempty"`
 			LastError   string     `json:"last_error,omitempty"`
-		}{Task: s.Task, DeadLetters: s.DeadLetters, Superseded: s.Superseded, LastError: s.LastError}
+		}{Task: s.Task, DeadLetters: s.DeadLetters, Superseded: s.Superseded, LastError: s.LastError, Paused: s.Paused}
 		if s.Err == nil {
 			line.Backlog = &s.Backlog
 		}

@@ -16,6 +16,7 @@ func (a *app) subscriptionCommand() *cobra.Command {
 		Use:   "subscription",
 		Short: "Add, list, delete or reinstate subscriptions",
 		Long: `A SQL subscription sends the rows of a SELECT to a queue or topic, as a document.
+An event subscription calls a service for each event of a type.
 Subscriptions are kept in the state, and a running connector follows every change.`,
 		Args: cobra.NoArgs,
 	}
@@ -43,10 +44,13 @@ func (a *app) subscribeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add NAME",
 		Short: "Check a subscription and register it",
-		Long: `Without --delete-sql the subscription only reads. A row is then sent when its key
-enters the result, and again if it leaves and comes back.`,
+		Long: `Without --delete-sql a SQL subscription only reads. A row is then sent when its key
+enters the result, and again if it leaves and comes back. Without --durable an event
+subscription gets only what is published while a connector runs it.`,
 		Example: `  tablefeed subscription add LowStock --sql 'SELECT id, name FROM parts WHERE stock < 5' \
-      --keys id --queue restock --document RestockRequest`,
+      --keys id --queue restock --document RestockRequest
+  tablefeed subscription add Restock --event-type '{http://example.com/stock/1.0}PartLow' \
+      --service Restock --run-as inventory --durable --subscriber-id restock-1`,
 		Args: cobra.ExactArgs(1),
 	}
 	flags := cmd.Flags()
@@ -58,6 +62,12 @@ enters the result, and again if it leaves and comes back.`,
 	flags.StringVar(&s.DeleteSQL, "delete-sql", "", "consume the rows with this `STATEMENT`, in which @Clause stands for their keys")
 	flags.StringVar(&s.Schedule, "schedule", "", "`WHEN` to run the query (default \"@every 1s\")")
 	flags.StringVar(&s.Connection, "connection", "", "use the database of the task `NAME`, not that of [FetchTasks]")
+	flags.StringVar(&s.EventType, "event-type", "", "subscribe to the events of this `TYPE`")
+	flags.StringVar(&s.Service, "service", "", "call the service `NAME` with each event")
+	flags.StringVar(&s.RunAs, "run-as", "", "call it as `USER` (default RunAsUser, else Administrator)")
+	flags.BoolVar(&s.Durable, "durable", false, "have the broker keep the events while the subscription is away")
+	flags.StringVar(&s.SubscriberID, "subscriber-id", "", "the unique `ID` under which it keeps them")
+	flags.DurationVar(&s.Expiry, "expiry", 0, "drop a kept event after this `TIME`, such as 72h")
 	flags.StringVar(&s.Broker, "broker", "", "the broker's `SECTION`, if there are several")
 	cmd.RunE = a.withConnector(connector.Load, func(ctx context.Context, c *connector.Connector, args []string) error {
 		s.Name = args[0]
@@ -67,12 +77,16 @@ enters the result, and again if it leaves and comes back.`,
 }
 
 func (a *app) unsubscribeCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "delete NAME", Short: "End a subscription, and keep it for reinstate", Args: cobra.ExactArgs(1),
-		RunE: a.withConnector(connector.Browse, func(ctx context.Context, c *connector.Connector, args []string) error {
+	cmd := &cobra.Command{Use: "delete NAME", Short: "End a subscription, and keep it for reinstate", Args: cobra.ExactArgs(1)}
+	remove := cmd.Flags().Bool("remove-durable", false, "also drop the events that the broker keeps for it")
+	cmd.RunE = a.withConnector(connector.Browse, func(ctx context.Context, c *connector.Connector, args []string) error {
+		if !*remove {
 			return a.confirm(c.Unsubscribe(ctx, args[0]), args[0], "is deleted")
-		}),
-	}
+		}
+		dropped, err := c.RemoveDurable(ctx, args[0])
+		return a.confirm(err, args[0], "is deleted; "+plural(dropped, "event")+" dropped")
+	})
+	return cmd
 }
 
 func (a *app) listSubscriptions(ctx context.Context, c *connector.Connector, _ []string) error {
@@ -96,11 +110,16 @@ func (a *app) listSubscriptions(ctx context.Context, c *connector.Connector, _ [
 			}
 			continue
 		}
-		to := "queue " + s.Queue
+		to, as, of := "queue "+s.Queue, s.Document, strings.Join(strings.Fields(s.SQL), " ")
 		if s.Topic != "" {
 			to = "topic " + s.Topic
+		} else if s.Service != "" {
+			to, as, of = "service "+s.Service, s.RunAs, s.EventType
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(s.Name), s.Status, printable(to), printable(s.Document), clip(strings.Join(strings.Fields(s.SQL), " "), 100))
+		if s.Durable {
+			to += ", durable as " + s.SubscriberID
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(s.Name), s.Status, printable(to), printable(as), clip(of, 100))
 	}
 	return table.Flush()
 }

@@ -47,7 +47,7 @@ var (
 		{anyOf(`\w*Lua\w*|(Pre|Post)\d+`), nil, noLua},
 		{anyOf(`EnableIngestion`), isTrue, "would delete events whose documents go nowhere; remove it and name a sink in Sink. To pause a task, set EnableScheduledTasks=false"},
 		{anyOf(`IngestEnable(Adds|Updates|Deletes)`), isTrue, "would delete events without delivering them; remove it, and leave those events out of the SQL"},
-		{anyOf(`IndexDatabase`), nil, "is a setting of the sink here; remove it, and set Database to its value in a sink's section with Type=idol"},
+		{anyOf(`IndexDatabase|DREDBNAME`), nil, "is a setting of the sink here; remove it, and set Database to its value in a sink's section with Type=idol"},
 		{anyOf(`(Enable)?MappedSecurity|Security(Type|Field)|EncryptACL\w*|GroupServer\w+`), isFalse, "security information is not added to documents; write those fields in the template, then remove this"},
 		{anyOf(`EnableFieldNameStandardization|FieldNameDictionary\w+`), isFalse, "field names are not standardized; write the names that you want in the template, then remove this"},
 		{anyOf(`EnableExtraction|Keyview\w+|Ingest\w+|EnableIndexing|Indexer\w+`), isFalse, "changes the documents or where they go, and is not supported; see docs/migration.md, then remove it"},
@@ -119,7 +119,7 @@ func (s *section) isForeign() bool {
 func (l *loader) refuseIndexers(indexing *section) {
 	const key = "IndexerSections"
 	e, ok := indexing.find(key)
-	if !ok {
+	if !ok || len(splitList(e.value)) == 0 {
 		return
 	}
 	for _, name := range splitList(e.value) {
