@@ -24,8 +24,8 @@ const keySchema = `
 	CREATE TRIGGER keys_delete AFTER DELETE ON documents BEGIN INSERT OR IGNORE INTO keys_stale VALUES (old.id); END;`
 
 // keyPage is how many documents get their keys in one transaction. Apply has a
-// turn between two, and a stop loses only the last.
-const keyPage = 20_000
+// turn between two, and a stop loses only the last. A test lowers it.
+var keyPage = 20_000
 
 // updateKeys does one page of the work, and reports whether the keys now serve the searches.
 func updateKeys(ctx context.Context, tx *sql.Tx, searches []sink.Search) (done bool, err error) {

@@ -55,10 +55,13 @@ func TestKeysKeepTheirValue(t *testing.T) {
 }
 
 func TestPatchWaitsForEveryPageOfKeys(t *testing.T) {
+	defer func(usual int) { keyPage = usual }(keyPage)
+	keyPage = 2
 	c := fresh(t)
 	s := open(t, c)
-	execute(t, c, fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i < %d)
-		INSERT INTO documents SELECT i, i, '{}' FROM n`, keyPage))
+	for i := range 2 * keyPage {
+		sinktest.Apply(t, s, sinktest.Add(strconv.Itoa(i), `{}`))
+	}
 	sinktest.Apply(t, s, sinktest.Typed("last", `"k":1`))
 	patchOne(t, s, "k", "1", "name", `"sencha"`)
 	wantFound(t, c, "sencha", "last")
