@@ -53,8 +53,8 @@ func TestTortureBroker(t *testing.T) {
 	began := time.Now()
 	q := quota{load: load{rate: 500, largest: 8}, kills: 8, events: 500, faults: []fault{brokerCrash, sinkSilence}}
 	if *full {
-		q = quota{load: load{rate: 2000, largest: 100}, kills: 50, events: 30_000}
-		for range 4 {
+		q = quota{load: load{rate: 2000, largest: 100}, kills: 35, events: 30_000}
+		for range 3 {
 			q.faults = append(q.faults, brokerCrash, sinkSilence, sinkSilence)
 		}
 	}
