@@ -4,6 +4,7 @@
 # usage: scripts/install.sh PART...
 #   debian         Debian's PostgreSQL, MariaDB, PgBouncer, RabbitMQ, ActiveMQ and JDK;
 #                  no service is started
+#   chromium       Debian's Chromium and DejaVu fonts, for the tests of the page
 #   mysql          conda-forge's MySQL server
 #   opensearch     conda-forge's OpenSearch, with its Java
 #   meilisearch    conda-forge's Meilisearch
@@ -58,6 +59,13 @@ debian() {
 	fi
 }
 
+install_chromium() {
+	! command -v chromium >/dev/null || return 0
+	command -v apt-get >/dev/null || fail "There is no apt-get here. Install Chromium, and put chromium on PATH."
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium fonts-dejavu-core
+}
+
 # conda FOLDER PACKAGE=VERSION
 conda() {
 	# The mark tells a finished installation from one that was interrupted.
@@ -71,10 +79,11 @@ conda() {
 	touch "$mark"
 }
 
-[ $# -gt 0 ] || fail "usage: $0 [debian] [mysql] [opensearch] [meilisearch] [golangci-lint]"
+[ $# -gt 0 ] || fail "usage: $0 [debian] [chromium] [mysql] [opensearch] [meilisearch] [golangci-lint]"
 for part; do
 	case $part in
 	debian) debian ;;
+	chromium) install_chromium ;;
 	mysql) conda mysql mysql-server=9.6 ;;
 	opensearch)
 		conda opensearch opensearch=3.5
@@ -82,7 +91,7 @@ for part; do
 		;;
 	meilisearch) conda meilisearch meilisearch=1.5.1 ;;
 	golangci-lint) conda golangci-lint golangci-lint=2.12 ;;
-	*) fail "unknown part $part; choose from debian, mysql, opensearch, meilisearch and golangci-lint" ;;
+	*) fail "unknown part $part; choose from debian, chromium, mysql, opensearch, meilisearch and golangci-lint" ;;
 	esac
 	echo "$part: installed"
 done
