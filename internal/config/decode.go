@@ -32,7 +32,8 @@ func (st statuses) anyFailed() bool {
 // A loader gives the sections of a file their meaning.
 type loader struct {
 	*file
-	dir       string
+	path, dir string
+	included  []string
 	sinkTypes map[string]func() any
 
 	brokers   []*section

@@ -46,7 +46,9 @@ type section struct {
 type entry struct {
 	key, value string
 	place      place
+	last       int    // the line on which its value ends
 	base       bool   // a later entry overrides it
+	borrowed   bool   // it was a base in some file, so it is another section's line
 	section    string // where it was written, if it has been moved
 }
 
@@ -94,6 +96,7 @@ func (lib *library) parse(path, text string) (*file, error) {
 		}
 		for _, key := range s.Keys() {
 			e := entry{key: key.Name(), value: key.Value(), place: place{f.name, lineOf(key.Comment)}}
+			e.last = tidied.ends[e.place.line]
 			if inc, ok := tidied.includes[e.place.line]; ok {
 				if err := lib.include(f, inc, e.place); err != nil {
 					return nil, err

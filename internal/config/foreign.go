@@ -147,7 +147,7 @@ func (l *loader) sift(s *section) (skipped []string) {
 	var gone []string
 	var cfs []entry
 	for _, e := range s.entries {
-		switch message, known := verdict(e); {
+		switch message, known := l.verdict(e); {
 		case !known:
 			continue
 		case cfsKeys.MatchString(e.key):
@@ -176,7 +176,7 @@ func (l *loader) sift(s *section) (skipped []string) {
 }
 
 // verdict reports whether only IDOL knows e's key, and if so why it is refused.
-func verdict(e entry) (refusal string, known bool) {
+func (l *loader) verdict(e entry) (refusal string, known bool) {
 	if isIDOLSetting(e.key) {
 		return "", false
 	}
@@ -190,7 +190,7 @@ func verdict(e entry) (refusal string, known bool) {
 		if !r.keys.MatchString(e.key) {
 			continue
 		}
-		if value, err := expand(e.value); err == nil && (value == "" || r.harmless != nil && r.harmless.MatchString(value)) {
+		if value, err := expand(e.value, l.dir); err == nil && (value == "" || r.harmless != nil && r.harmless.MatchString(value)) {
 			return "", true
 		}
 		return r.message, true

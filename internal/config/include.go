@@ -41,8 +41,23 @@ func parseInclude(text, header string) (inc include, ok bool) {
 	return inc, true
 }
 
+// contents are the bytes of a configuration's files, by absolute name.
+type contents map[string][]byte
+
+func (c contents) text(name string) (string, error) {
+	if _, known := c[name]; !known {
+		raw, err := readBytes(Path(name), maxFileSize)
+		if err != nil {
+			return "", err
+		}
+		c[name] = raw
+	}
+	return decodeText(Path(name), c[name], maxFileSize)
+}
+
 // A library reads the files of one configuration, each once.
 type library struct {
+	contents contents
 	read     map[string]*file
 	included []string // in the order of reading
 	open     []string // the files being read, outermost first
@@ -66,7 +81,7 @@ func (lib *library) include(f *file, inc include, at place) error {
 
 // file reads a file whose name starts from the folder of the one being read.
 func (lib *library) file(written string) (*file, error) {
-	name, err := expand(written)
+	name, err := expand(written, filepath.Dir(lib.open[0]))
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +103,7 @@ func (lib *library) file(written string) (*file, error) {
 	} else if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file; name one", name)
 	}
-	text, err := ReadText(Path(name), maxFileSize)
+	text, err := lib.contents.text(name)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +132,7 @@ func (f *file) take(from *file, inc include) error {
 		found := false
 		for _, e := range s.entries {
 			if match, _ := path.Match(fold(inc.keys), fold(e.key)); match || inc.keys == "" {
-				e.base, found = inc.base, true
+				e.base, e.borrowed, found = inc.base, e.borrowed || inc.base, true
 				f.put(e)
 			}
 		}

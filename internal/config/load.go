@@ -24,25 +24,40 @@ const (
 // could be decoded. The Config is nil only if the file cannot be read or split
 // into sections.
 func Load(path string, sinkTypes map[string]func() any) (*Config, error) {
+	l, err := newLoader(path, sinkTypes, contents{})
+	if err != nil {
+		return nil, err
+	}
+	return l.load()
+}
+
+// newLoader splits the configuration into sections. It takes each file from known,
+// or else reads it into that.
+func newLoader(path string, sinkTypes map[string]func() any, known contents) (*loader, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	text, err := ReadText(Path(path), maxFileSize)
+	text, err := known.text(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w; create the configuration file, or name another with -c", err)
 	} else if err != nil {
 		return nil, err
 	}
-	lib := &library{read: map[string]*file{}}
+	lib := &library{contents: known, read: map[string]*file{}}
 	f, err := lib.parse(path, text)
 	if err != nil {
 		return nil, err
 	}
+	return &loader{
+		file: f, path: path, dir: filepath.Dir(path), included: lib.included, sinkTypes: sinkTypes,
+		sinks: map[string]Sink{}, documents: map[*section]listing{},
+	}, nil
+}
 
-	l := &loader{file: f, dir: filepath.Dir(path), sinkTypes: sinkTypes, sinks: map[string]Sink{}, documents: map[*section]listing{}}
+func (l *loader) load() (*Config, error) {
 	l.brokers = l.findBrokers()
-	c := &Config{Path: path, Files: lib.included, Sinks: l.sinks}
+	c := &Config{Path: l.path, Files: l.included, Sinks: l.sinks}
 	if l.section(connector) == nil {
 		l.enter(connector, place{}) // to inherit from [Default]
 	}

@@ -17,15 +17,24 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // ReadText reads a file of at most limit bytes, saved as UTF-8 or as UTF-16 with
 // a byte order mark. It returns UTF-8 without the mark and with \n as line end.
 func ReadText(path Path, limit Size) (string, error) {
+	raw, err := readBytes(path, limit)
+	if err != nil {
+		return "", err
+	}
+	return decodeText(path, raw, limit)
+}
+
+// readBytes stops one byte past the limit.
+func readBytes(path Path, limit Size) ([]byte, error) {
 	file, err := os.Open(string(path))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	raw, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if err != nil {
-		return "", err
-	}
+	return io.ReadAll(io.LimitReader(file, int64(limit)+1))
+}
+
+func decodeText(path Path, raw []byte, limit Size) (string, error) {
 	if Size(len(raw)) > limit {
 		return "", fmt.Errorf("%s is larger than the limit of %s; check that it is the right file", path, limit)
 	}

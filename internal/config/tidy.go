@@ -28,6 +28,7 @@ type tidier struct {
 
 	file     string          // as in place
 	includes map[int]include // by line
+	ends     map[int]int     // the last line of each setting, by its first
 	section  string
 	problems Problems
 	lastBad  int // the last line that was neither a header nor a setting
@@ -35,7 +36,7 @@ type tidier struct {
 
 // tidy's error is a fault after which the rest of the file has no clear meaning.
 func tidy(file, text string) (*tidier, error) {
-	t := &tidier{lines: strings.Split(text, "\n"), file: file, includes: map[int]include{}, lastBad: -1}
+	t := &tidier{lines: strings.Split(text, "\n"), file: file, includes: map[int]include{}, ends: map[int]int{}, lastBad: -1}
 	for t.read < len(t.lines) {
 		line := trim(t.take())
 		var err error
@@ -103,6 +104,7 @@ func (t *tidier) setting(line string) error {
 		message := fmt.Sprintf(`the """ on %s is not closed; end the value with """ at the end of a line`, place{t.file, number})
 		return Problems{{t.section, key, message}}
 	}
+	t.ends[number] = t.read
 	fmt.Fprintf(&t.out, ";%d\n%s=%s\n", number, key, tripleQuote+value+tripleQuote)
 	return nil
 }
