@@ -12,11 +12,12 @@ import (
 	"github.com/tablefeed/tablefeed/internal/testserver"
 )
 
-// The queues of a trial. tablefeed writes all three, and reads the first into the index.
+// The queues of a trial. tablefeed writes three, and reads the first into the index.
 const (
 	relayQueue   = "relay"
 	witnessQueue = "witness" // gets the same events, from a second sink of the task
 	watchQueue   = "watch"   // gets the rows of history, from a subscription that only reads
+	idleQueue    = "idle"
 )
 
 // Every broker that lists Product reads it, so Witness is given a queue that stays empty.
@@ -35,7 +36,7 @@ Type=amqp
 URL=%[1]s
 Timeout=${TIMEOUT}
 DefaultWriteQueue=` + witnessQueue + `
-DefaultReadQueue=unused
+DefaultReadQueue=` + idleQueue + `
 Documents=Product
 
 [Product]
@@ -85,6 +86,10 @@ func newBrokerTrial(t *testing.T) *trial {
 	uri, err := amqp091.ParseURI(server.URL)
 	check(t, err)
 	tr.broker = &broker{server: server, network: testserver.NewProxy(t, uri.String())}
+	// RabbitMQ 3.10, if it is killed a moment after it has declared a queue, may come back
+	// without that latest one, and so without messages that it has confirmed. The trial
+	// would blame tablefeed, so the queues are made beforehand, the idle one last.
+	tr.broker.declare(t, relayQueue, witnessQueue, watchQueue, idleQueue)
 
 	path := filepath.Join(tr.dir, "connector.ini")
 	text, err := os.ReadFile(path)

@@ -33,13 +33,29 @@ func (b *broker) collect(t *testing.T) {
 	b.watched = append(b.watched, b.take(t, watchQueue)...)
 }
 
-// take empties a queue through the plain client.
-func (b *broker) take(t *testing.T, queue string) (messages []message) {
+// connect goes to the server directly, through the plain client.
+func (b *broker) connect(t *testing.T) (*amqp091.Connection, *amqp091.Channel) {
 	connection, err := amqp091.Dial(b.server.URL)
 	check(t, err)
-	defer connection.Close()
 	channel, err := connection.Channel()
 	check(t, err)
+	return connection, channel
+}
+
+// declare makes queues as tablefeed would.
+func (b *broker) declare(t *testing.T, queues ...string) {
+	connection, channel := b.connect(t)
+	defer connection.Close()
+	for _, queue := range queues {
+		_, err := channel.QueueDeclare(queue, true, false, false, false, amqp091.Table{"x-max-priority": int32(9)})
+		check(t, err)
+	}
+}
+
+// take empties a queue.
+func (b *broker) take(t *testing.T, queue string) (messages []message) {
+	connection, channel := b.connect(t)
+	defer connection.Close()
 	state, err := channel.QueueDeclarePassive(queue, false, false, false, false, nil)
 	check(t, err)
 	deliveries, err := channel.Consume(queue, "", true, false, false, false, nil)
