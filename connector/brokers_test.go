@@ -93,3 +93,35 @@ func TestASubscriptionIsCheckedFirst(t *testing.T) {
 		t.Errorf("registered: %v, %v", all, err)
 	}
 }
+
+func TestOnlyTheSameDocumentSupersedesALetter(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testserver.SQLite(t))
+	r.sections = fmt.Sprintf("[Broker]\nType=amqp\nURL=%s\nDefaultWriteQueue=out\nDocuments=Order,Invoice\n"+
+		"[Order]\nWrite=true\nRequired=content\n[Invoice]\nWrite=true\n", testserver.RabbitMQ(t))
+	var tasks string
+	for _, name := range []string{"Order", "Invoice"} {
+		r.exec("CREATE TABLE " + name + "s (id integer PRIMARY KEY, content text)")
+		tasks += fmt.Sprintf("[%ss]\nSQL=SELECT * FROM %[1]ss\nDeleteEventSql=DELETE FROM %[1]ss WHERE @Clause\nPrimaryKeys=id\nSink=Broker\nDocument=%[1]s\n", name)
+	}
+	c, ctx := r.load(tasks), t.Context()
+	r.exec("CREATE TABLE parts (id integer PRIMARY KEY, content text)")
+	subscribe := func(name, query string) {
+		r.must(c.Subscribe(ctx, Subscription{Name: name, SQL: query, Keys: []string{"id"}, Queue: name, Document: "Order"}))
+	}
+	open := func(want int) {
+		t.Helper()
+		r.once(tasks)
+		if found, err := c.survey(ctx, Selection{}); err != nil || found.retriable != want {
+			t.Fatalf("%d letters can be retried, want %d; %v", found.retriable, want, err)
+		}
+	}
+	subscribe("Parts", "SELECT * FROM parts")
+	r.exec("INSERT INTO Orders VALUES (7, NULL)", "INSERT INTO parts VALUES (7, NULL)")
+	open(2)
+	subscribe("Other", "SELECT id, 'other' AS content FROM parts")
+	r.exec("INSERT INTO Invoices VALUES (7, 'paid')")
+	open(2)
+	r.exec("INSERT INTO Orders VALUES (7, 'mended')")
+	open(1)
+}

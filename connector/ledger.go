@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -17,14 +18,14 @@ type ledgers []*ledger
 
 func openLedgers(ctx context.Context, store *state.Store, g *group, proveLock func(context.Context) error) (all ledgers, err error) {
 	for _, t := range g.tasks {
-		if slices.ContainsFunc(all, func(l *ledger) bool { return l.destination == t.where() }) {
+		if slices.ContainsFunc(all, func(l *ledger) bool { return l.destination == g.audience(t) }) {
 			continue
 		}
-		l := &ledger{group: g, store: store, destination: t.where(), proveLock: proveLock, roles: make(map[string]role)}
+		l := &ledger{group: g, store: store, destination: g.audience(t), proveLock: proveLock, roles: make(map[string]role)}
 		for _, other := range g.tasks {
-			if other.where() == t.where() {
+			if g.audience(other) == l.destination {
 				l.roles[other.Name] = owner
-			} else if len(sharedSinks(t, other)) > 0 {
+			} else if t.overwrites(other) {
 				l.roles[other.Name] = rival
 			}
 		}
@@ -34,6 +35,27 @@ func openLedgers(ctx context.Context, store *state.Store, g *group, proveLock fu
 		all = append(all, l)
 	}
 	return all, nil
+}
+
+// audience identifies the receivers among whom a task's references mean one thing.
+// Order 7 and invoice 7 may pass one broker, and neither supersedes the other.
+func (g *group) audience(t *task) string {
+	switch {
+	case g.subscription != nil:
+		return t.where() + " for " + strings.ToLower(t.Name)
+	case len(t.brokers()) > 0:
+		return t.where() + " as " + t.messageType()
+	}
+	return t.where()
+}
+
+func (t *task) messageType() string { return strings.ToLower(t.Document) + t.EventType }
+
+// overwrites reports whether two tasks' references can name the same document.
+func (t *task) overwrites(other *task) bool {
+	return slices.ContainsFunc(sharedSinks(t, other), func(d *destination) bool {
+		return d.routing == nil || t.messageType() == other.messageType()
+	})
 }
 
 // Record implements fetchtask.DeadLetters.
@@ -55,7 +77,7 @@ const (
 	owner         // its faults become letters too
 )
 
-// A ledger keeps the letters of the tasks that have the same sinks. It knows which
+// A ledger keeps the letters of the tasks that have the same audience. It knows which
 // references have letters that could still be retried, so that other deliveries
 // cost no write.
 type ledger struct {
