@@ -158,3 +158,27 @@ func TestTheHubFollowsItsSubscriptionsAndKeepsWhatIsQueued(t *testing.T) {
 		t.Errorf("purged %d, %v; dead letters %q", n, err, r.letters(c))
 	}
 }
+
+func TestWaitingEventsAreCountedAndFollowTheirServiceToAnotherSink(t *testing.T) {
+	r := newEventRig(t, "[Away]\nType=webhook\nURL="+unavailable(t)+"\n")
+	r.sections = strings.Replace(r.sections, "Sink=Hook", "Sink=Away", 1)
+	c := r.load("")
+	r.must(c.Subscribe(t.Context(), Subscription{Name: "S", EventType: partLow, Service: "Restock", Durable: true, SubscriberID: "id"}))
+	r.publish(c, partLow, `{"part":1}`)
+	r.start("")
+	r.awaitLog("the sink is failing")
+	r.service.board.mu.Lock()
+	count := r.service.board.find("S").count
+	r.service.board.mu.Unlock()
+	if n, err := count(t.Context()); n != 1 || err != nil {
+		t.Errorf("the backlog is %d, %v; want the event that is held", n, err)
+	}
+	r.edit("Sink=Away", "Sink=Hook")
+	r.await("the call", func() bool { return len(r.called()) == 1 })
+}
+
+func unavailable(t *testing.T) (url string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	t.Cleanup(server.Close)
+	return server.URL
+}

@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tablefeed/tablefeed/document"
@@ -29,6 +30,8 @@ type inbox struct {
 	// wrap, if set, gives what the loop uses in place of each sink.
 	wrap func(fetchtask.Sink) fetchtask.Sink
 	hub  *eventhub.Hub // for [EventHub]
+	// reader is the consumer in this process, if any. The broker does not count what it holds.
+	reader atomic.Pointer[amqp.Consumer]
 }
 
 func newInbox(name string, settings amqp.Config, event func(document.Row) fetchtask.Event) *inbox {
@@ -44,6 +47,7 @@ func (in *inbox) fleeting() bool {
 
 func (w *writer) closeConsumer() {
 	if w.consumer != nil {
+		w.group.inbox.reader.CompareAndSwap(w.consumer, nil)
 		w.consumer.Close()
 		w.consumer = nil
 	}
@@ -93,9 +97,13 @@ func (c *Connector) documentGroup(d *destination) (*group, error) {
 func (f *feed) consume(ctx context.Context) (done bool, err error) {
 	w := f.writer
 	if w.consumer == nil {
+		if w.group.competes() {
+			_ = w.lead(ctx) // or a retry from outside would take the lock during the first turn
+		}
 		options := w.group.inbox.options
 		options.Log = f.log
 		w.consumer = amqp.NewConsumer(w.group.inbox.settings, options)
+		w.group.inbox.reader.Store(w.consumer)
 	}
 	turn, err := w.consumer.Turn(ctx, amqp.TurnOptions{For: consumerTurn, UntilEmpty: w.options.Once, Stop: f.halted})
 	if err != nil {
@@ -117,8 +125,11 @@ func (d deliveriesOnly) Record(ctx context.Context, events []fetchtask.Event) er
 	return d.DeadLetters.Record(ctx, slices.DeleteFunc(slices.Clone(events), func(e fetchtask.Event) bool { return e.Fault != "" }))
 }
 
-// backlog counts the messages that no consumer has been handed yet.
+// backlog counts the messages that wait, but for those that another process holds.
 func (in *inbox) backlog(ctx context.Context) (int64, error) {
+	if reader := in.reader.Load(); reader != nil {
+		return reader.Backlog(ctx)
+	}
 	consumer := amqp.NewConsumer(in.settings, in.options)
 	defer consumer.Close()
 	return consumer.Backlog(ctx)

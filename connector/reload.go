@@ -190,6 +190,15 @@ func (w *fileWatch) saved(settings *config.Config) bool {
 	return true
 }
 
+// reroutes reports whether g is an event subscription whose service now has other sinks.
+func (c *Connector) reroutes(g *group) bool {
+	if g.subscription == nil || g.inbox == nil {
+		return false
+	}
+	now, err := c.subscriptionGroup(*g.subscription)
+	return err == nil && !slices.Equal(now.tasks[0].sinks, g.tasks[0].sinks)
+}
+
 // followFile puts a saved [EventHub], [Services] and [Users] in force. Tasks wait
 // for a reload, since a statement that deletes rows may be saved half-written.
 func (s *Service) followFile(ctx context.Context) {
@@ -202,6 +211,7 @@ func (s *Service) followFile(ctx context.Context) {
 		s.log.Error("the configuration file has changed, but cannot be used; the old settings go on", "error", err)
 		return
 	}
+	s.dismiss(next.reroutes) // and followSubscriptions starts them anew
 	s.adopt(next)
 	hub, _ := next.hub()
 	if hub != nil && s.runs(hub) || s.options.Task != "" && (hub == nil || !strings.EqualFold(s.options.Task, hub.name())) {
