@@ -19,7 +19,7 @@ linters:
     rowserrcheck:
       packages:
         - github.com/jmoiron/sqlx
-    # Imports run one way: cmd, connector, back ends, fetchtask, template, document.
+    # Imports run one way: cmd, admin, connector, back ends, fetchtask, template, document.
     # In these rules the longest matching prefix decides.
     depguard:
       rules:
@@ -68,10 +68,17 @@ linters:
             - ${config-path}/document/**
             - ${config-path}/fetchtask/**
             - ${config-path}/internal/**
+            - "!${config-path}/internal/admin/**"
             - ${config-path}/template/**
           deny:
             - pkg: github.com/tablefeed/tablefeed/connector
               desc: connector wires these packages together, so they cannot import it
+        below-admin:
+          list-mode: lax
+          files: [$all, "!${config-path}/cmd/**", "!${config-path}/internal/admin/**"]
+          deny:
+            - pkg: github.com/tablefeed/tablefeed/internal/admin
+              desc: only cmd imports admin
         below-cmd:
           list-mode: lax
           files: [$all, "!${config-path}/cmd/**"]

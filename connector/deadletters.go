@@ -20,10 +20,12 @@ type DeadLetter = state.Letter
 type Selection struct {
 	IDs  []int64
 	Task string
+	// After, if set, leaves out the letters up to the one with this Ordinal.
+	After int64
 }
 
 func (s Selection) filter() state.Filter {
-	f := state.Filter{IDs: s.IDs}
+	f := state.Filter{IDs: s.IDs, After: s.After}
 	if s.Task != "" {
 		f.Tasks = []string{s.Task}
 	}

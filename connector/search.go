@@ -14,18 +14,7 @@ type Hit = embedded.Hit
 // Search looks for words in an embedded index: that of the named sink, else the
 // default one, else the only one. No words list all, and a limit of zero is none.
 func (c *Connector) Search(ctx context.Context, sinkName, words string, limit int) (iter.Seq2[Hit, error], error) {
-	indexes := make(map[string]embedded.Config)
-	var names []string
-	sinks := destinations(allTasks(c.inboxes))
-	for _, t := range c.config.Tasks { // also those that cannot run
-		sinks = append(sinks, c.sinksOf(t.Sinks)...)
-	}
-	for _, d := range sinks {
-		index, ok := d.settings.(embedded.Config)
-		if _, seen := indexes[strings.ToLower(d.name)]; ok && !seen {
-			indexes[strings.ToLower(d.name)], names = index, append(names, d.name)
-		}
-	}
+	indexes, names := c.indexes()
 	if sinkName == "" && len(names) == 1 {
 		sinkName = names[0]
 	}
@@ -40,4 +29,21 @@ func (c *Connector) Search(ctx context.Context, sinkName, words string, limit in
 	default:
 		return nil, usagef("no task writes to an embedded index [%s]; --sink takes the name of a section with Type=embedded", sinkName)
 	}
+}
+
+// indexes returns the embedded indexes by folded name, and their names.
+func (c *Connector) indexes() (map[string]embedded.Config, []string) {
+	indexes := make(map[string]embedded.Config)
+	var names []string
+	sinks := destinations(allTasks(c.inboxes))
+	for _, t := range c.config.Tasks { // also those that cannot run
+		sinks = append(sinks, c.sinksOf(t.Sinks)...)
+	}
+	for _, d := range sinks {
+		index, ok := d.settings.(embedded.Config)
+		if _, seen := indexes[strings.ToLower(d.name)]; ok && !seen {
+			indexes[strings.ToLower(d.name)], names = index, append(names, d.name)
+		}
+	}
+	return indexes, names
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tablefeed/tablefeed/connector"
-	"github.com/tablefeed/tablefeed/document"
 )
 
 func (a *app) deadLettersCommand() *cobra.Command {
@@ -71,7 +69,7 @@ func (a *app) showLetters(ctx context.Context, c *connector.Connector, selection
 	return a.eachLetter(ctx, c, selection, func(letter connector.DeadLetter) {
 		fmt.Fprintf(a.stdout, "ID:        %d\nTask:      %s\nReference: %s\nStatus:    %s\nSet aside: %s\nRetries:   %d\nReason:    %s\nRow:       %s\n\n",
 			letter.ID, printable(letter.Task), printable(letter.Reference), letter.Status,
-			letter.Created.UTC().Format(time.RFC3339), letter.Attempts, printable(letter.Reason), printable(string(rowJSON(letter.Row.Row(0)))))
+			letter.Created.UTC().Format(time.RFC3339), letter.Attempts, printable(letter.Reason), printable(string(connector.DescribeDeadLetter(letter).Row)))
 	})
 }
 
@@ -80,16 +78,7 @@ func (a *app) eachLetter(ctx context.Context, c *connector.Connector, selection 
 	found := false
 	for letter, err := range c.DeadLetters(ctx, selection) {
 		if found = true; err == nil && a.json {
-			err = a.printJSON(struct {
-				ID        int64           `json:"id"`
-				Task      string          `json:"task"`
-				Reference string          `json:"reference"`
-				Status    string          `json:"status"`
-				Created   time.Time       `json:"created"`
-				Retries   int             `json:"retries"`
-				Reason    string          `json:"reason"`
-				Row       json.RawMessage `json:"row"`
-			}{letter.ID, letter.Task, letter.Reference, string(letter.Status), letter.Created.UTC(), letter.Attempts, letter.Reason, rowJSON(letter.Row.Row(0))})
+			err = a.printJSON(connector.DescribeDeadLetter(letter))
 		} else if err == nil {
 			printText(letter)
 		}
@@ -101,24 +90,6 @@ func (a *app) eachLetter(ctx context.Context, c *connector.Connector, selection 
 		fmt.Fprintln(a.terminal, "No dead letters.")
 	}
 	return nil
-}
-
-// rowJSON shows text that is not UTF-8 as {"base64":…}, so that no byte is lost.
-func rowJSON(row document.Row) []byte {
-	out := []byte{'{'}
-	for i, name := range row.Rows.Columns {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(document.AppendQuoted(out, name), ':')
-		if value := row.Value(i); value.Valid() {
-			out = value.AppendJSON(out)
-		} else {
-			value.Kind = document.Binary
-			out = append(value.AppendJSON(append(out, `{"base64":`...)), '}')
-		}
-	}
-	return append(out, '}')
 }
 
 func (a *app) retryLetters(ctx context.Context, c *connector.Connector, selection connector.Selection) error {

@@ -42,7 +42,7 @@ func (a *app) demo(ctx context.Context, dir string) error {
 		return err
 	}
 	fmt.Fprintln(a.stdout, "Wrote connector.ini, and installed products_events and its triggers.")
-	if err := shop.Seal(); err != nil {
+	if err := shop.Seal(ctx); err != nil {
 		return err
 	}
 	c, err := connector.Load(shop.Config, slog.New(slog.DiscardHandler))
@@ -69,5 +69,6 @@ func (a *app) demo(ctx context.Context, dir string) error {
 		}
 	}
 	fmt.Fprintf(a.stdout, "\nThe index has followed. To go on, read %[1]s and try:\n\n  tablefeed run -c %[1]s\n  tablefeed search -c %[1]s iron\n", shop.Config)
+	fmt.Fprintf(a.stdout, "\nWhile run is going, the page is at http://%s/. This prints a link that signs you in:\n\n  tablefeed token --link -c %s\n", c.Settings().Listen, shop.Config)
 	return nil
 }

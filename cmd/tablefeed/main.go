@@ -32,6 +32,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 type app struct {
 	configPath string
 	json       bool
+	logFormat  string // of run; with json, stderr gets nothing else
 	stdout     io.Writer
 	terminal   *terminal
 	log        *slog.Logger
@@ -68,14 +69,17 @@ Start with "tablefeed demo". Exit status: 0 done, 1 something was not delivered,
 	}
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "connector.ini", "read the configuration from `FILE`")
 	root.AddCommand(a.demoCommand(), a.initCommand(), a.runCommand(), a.checkCommand(), a.searchCommand(), a.backfillCommand(), a.verifyCommand(), a.reindexCommand(), a.statusCommand(), a.deadLettersCommand(),
-		a.subscriptionCommand(), a.publishCommand(), a.eventHubCommand(), a.messagesCommand(), a.pauseCommand("pause", true), a.pauseCommand("resume", false), a.versionCommand())
+		a.subscriptionCommand(), a.publishCommand(), a.eventHubCommand(), a.messagesCommand(), a.pauseCommand("pause", true), a.pauseCommand("resume", false), a.tokenCommand(), a.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
 	for _, parent := range root.Commands() {
 		if parent.HasSubCommands() {
 			parent.RunE = needSubcommand
+		} else if parent.Name() == "help" {
+			parent.Args = knownCommand
 		}
 	}
 
@@ -86,16 +90,22 @@ Start with "tablefeed demo". Exit status: 0 done, 1 something was not delivered,
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	for line := range strings.Lines(strings.TrimSpace(err.Error())) {
-		fmt.Fprintln(stderr, "tablefeed:", printable(strings.TrimRight(line, "\n")))
-	}
-	if !started {
+	a.printError(err)
+	if !started && a.logFormat != logJSON {
 		fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
 	}
 	if !started || connector.IsUsage(err) {
 		return exitUsage
 	}
 	return exitUndelivered
+}
+
+// knownCommand keeps cobra from answering "help nope" with success.
+func knownCommand(help *cobra.Command, args []string) error {
+	if _, rest, err := help.Root().Find(args); err != nil || len(rest) > 0 {
+		return fmt.Errorf("unknown command %q; tablefeed help lists them", strings.Join(args, " "))
+	}
+	return nil
 }
 
 // needSubcommand keeps cobra from answering a misspelt one with help and success.

@@ -12,8 +12,6 @@ import (
 	"github.com/tablefeed/tablefeed/connector"
 )
 
-var outcomes = []string{"sent", "received", "kept", "rejected", "republished", "discarded"}
-
 func (a *app) messagesCommand() *cobra.Command {
 	var filter connector.MessageFilter
 	cmd := &cobra.Command{
@@ -26,7 +24,7 @@ broker's DeadLetter setting, and its entry says why.`,
 		Args:    cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&filter.Outcome, "outcome", "", "show only one `OUTCOME`: "+strings.Join(outcomes, ", "))
+	flags.StringVar(&filter.Outcome, "outcome", "", "show only one `OUTCOME`: "+strings.Join(connector.Outcomes, ", "))
 	a.addTaskFlag(cmd, &filter.Task, "show only those of the task, subscription or document `NAME`")
 	flags.StringVar(&filter.Type, "type", "", "show only the document or event `TYPE`")
 	flags.StringVar(&filter.ID, "id", "", "show only the message `ID`")
@@ -34,8 +32,8 @@ broker's DeadLetter setting, and its entry says why.`,
 	flags.IntVar(&filter.Limit, "limit", 100, "show at most `N`; 0 shows all")
 	a.addJSONFlag(cmd)
 	cmd.RunE = a.withConnector(connector.Browse, func(ctx context.Context, c *connector.Connector, _ []string) error {
-		if filter.Outcome != "" && !slices.Contains(outcomes, filter.Outcome) || filter.Limit < 0 {
-			return usagef("--outcome must be one of %s, and --limit must not be negative", strings.Join(outcomes, ", "))
+		if filter.Outcome != "" && !slices.Contains(connector.Outcomes, filter.Outcome) || filter.Limit < 0 {
+			return usagef("--outcome must be one of %s, and --limit must not be negative", strings.Join(connector.Outcomes, ", "))
 		}
 		return a.listMessages(ctx, c, filter)
 	})

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,7 +22,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run",
 		Short: "Run the fetch tasks on their schedules",
 		Long: `Run checks every task against its database, and then follows the schedules until
-it gets SIGTERM or an interrupt. Stopping it at any moment loses nothing.`,
+it gets SIGTERM or an interrupt. Stopping it at any moment loses nothing.
+SIGHUP reloads the configuration. With Listen in [Connector] it serves the page.`,
 		Example: `  tablefeed run
   tablefeed run --once --task Products
   tablefeed run --dry-run --limit 3`,
@@ -33,8 +37,10 @@ it gets SIGTERM or an interrupt. Stopping it at any moment loses nothing.`,
 	flags.StringVar(&dry.Reference, "id", "", "with --dry-run, show the events of the document `REF`")
 	flags.StringVar(&dry.EventType, "event-type", "", "with --dry-run, show what [EventHub] would do with the JSON on stdin as an event of this `TYPE`")
 	flags.BoolVar(&a.json, "json", false, "with --dry-run, print one JSON object a line")
+	flags.StringVar(&a.logFormat, "log-format", "", "log as `FORMAT`, text or json, whatever LogFormat says")
 
-	cmd.RunE = a.withConnector(connector.Load, func(ctx context.Context, c *connector.Connector, _ []string) error {
+	hangups := make(chan os.Signal, 1)
+	work := a.withConnector(connector.Load, func(ctx context.Context, c *connector.Connector, _ []string) error {
 		if dry.Task = options.Task; dryRun {
 			if dry.EventType != "" {
 				events, err := readEvents(cmd.InOrStdin())
@@ -50,14 +56,28 @@ it gets SIGTERM or an interrupt. Stopping it at any moment loses nothing.`,
 				return usagef("--%s works only with --dry-run; nothing was run", name)
 			}
 		}
-		return a.run(ctx, c, options)
+		if options.Once {
+			return a.run(ctx, c, options)
+		}
+		return a.serve(ctx, c, options, hangups)
 	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !options.Once && !dryRun { // from the start, or an early one would end the process
+			signal.Notify(hangups, syscall.SIGHUP)
+		}
+		if err := a.chooseLog(); err != nil {
+			return err
+		}
+		return work(cmd, args)
+	}
 	return cmd
 }
 
 func (a *app) run(ctx context.Context, c *connector.Connector, options connector.RunOptions) error {
 	began := time.Now()
-	options.Meter = a.terminal.meter()
+	if a.logFormat != logJSON {
+		options.Meter = a.terminal.meter()
+	}
 	totals, err := c.Run(ctx, options)
 	if !options.Once || err != nil && totals == (connector.Totals{}) {
 		return err

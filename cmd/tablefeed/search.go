@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -62,10 +61,7 @@ func (a *app) search(ctx context.Context, c *connector.Connector, sink, words st
 
 func (a *app) printHit(hit connector.Hit) error {
 	if a.json {
-		return a.printJSON(struct {
-			Reference string          `json:"reference"`
-			Fields    json.RawMessage `json:"fields"`
-		}{hit.Reference, hit.Fields})
+		return a.printJSON(connector.DescribeHit(hit))
 	}
 	open, shut := "[", "]"
 	if isTerminal(a.stdout) {

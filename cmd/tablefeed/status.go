@@ -67,26 +67,7 @@ func (a *app) printStatusTable(list []connector.TaskStatus) error {
 
 func (a *app) printStatusJSON(list []connector.TaskStatus) error {
 	for _, s := range list {
-		line := struct {
-			Task        string     `json:"task"`
-			Backlog     *int64     `json:"backlog"`
-			LagSeconds  *float64   `json:"lag_seconds"`
-			LastSuccess *time.Time `json:"last_success"`
-			DeadLetters int        `json:"dead_letters"`
-			Superseded  int        `json:"superseded"`
-			Paused      bool       `json:"paused,omitempty"`
-			LastError   string     `json:"last_error,omitempty"`
-		}{Task: s.Task, DeadLetters: s.DeadLetters, Superseded: s.Superseded, LastError: s.LastError, Paused: s.Paused}
-		if s.Err == nil {
-			line.Backlog = &s.Backlog
-		}
-		if s.Lag >= 0 {
-			line.LagSeconds = new(s.Lag.Round(time.Millisecond).Seconds())
-		}
-		if !s.LastSuccess.IsZero() {
-			line.LastSuccess = new(s.LastSuccess.UTC())
-		}
-		if err := a.printJSON(line); err != nil {
+		if err := a.printJSON(connector.DescribeStatus(s)); err != nil {
 			return err
 		}
 	}

@@ -16,6 +16,8 @@
 package config
 
 import (
+	"net"
+	"strconv"
 	"time"
 
 	"github.com/tablefeed/tablefeed/internal/schedule"
@@ -51,6 +53,28 @@ type Connector struct {
 	RunAsUser             string            `ini:"RunAsUser" default:"Administrator" help:"The user in whose name a service is called, unless the subscription has --run-as."`
 	TrackedMessages       int               `ini:"TrackedMessages" default:"100000" min:"1" max:"100000000" help:"How many entries the message tracker keeps."`
 	TrackedFor            time.Duration     `ini:"TrackedFor" default:"168h" min:"1s" help:"How long the message tracker keeps an entry."`
+
+	Listen         string        `ini:"Listen" help:"The address of the page, the API, /metrics and /healthz, such as 127.0.0.1:7480. Nothing listens if it is left out."`
+	TLSCertificate Path          `ini:"TLSCertificate" help:"A PEM file with the certificate chain, to serve HTTPS at Listen. A renewed one is used without a restart."`
+	TLSKey         Path          `ini:"TLSKey" help:"The PEM file with the private key of TLSCertificate."`
+	UnhealthyAfter time.Duration `ini:"UnhealthyAfter" default:"2m" min:"100ms" help:"How long a task may fail, or make no progress, before /healthz answers 503."`
+	LogFormat      string        `ini:"LogFormat" default:"text" oneof:"text,json" help:"How tablefeed run writes its log to stderr."`
+	LogLevel       string        `ini:"LogLevel" default:"info" oneof:"debug,info,warn,error" help:"The least that tablefeed run logs."`
+}
+
+// Validate refuses an address that cannot be listened at, and half of a key pair.
+func (c *Connector) Validate() (problems Problems) {
+	_, port, _ := net.SplitHostPort(c.Listen)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil && c.Listen != "" {
+		problems = append(problems, Problem{Key: "Listen", Message: "is not HOST:PORT; write it like 127.0.0.1:7480"})
+	}
+	if c.TLSCertificate == "" && c.TLSKey != "" {
+		problems = append(problems, Problem{Key: "TLSCertificate", Message: "is needed with TLSKey"})
+	}
+	if c.TLSCertificate != "" && c.TLSKey == "" {
+		problems = append(problems, Problem{Key: "TLSKey", Message: "is needed with TLSCertificate"})
+	}
+	return problems
 }
 
 // A Task is a fetch task's section, with what it inherits from [FetchTasks].
@@ -75,6 +99,7 @@ type Task struct {
 	ReferencePrefix  string            `ini:"ReferencePrefix" help:"Text put before every reference, to keep the documents of different tables apart in one index."`
 	Template         Path              `ini:"Template" help:"The IDX, JSON or XML template that makes a document from a row. Without one, the document is the row as JSON."`
 	Schedule         schedule.Schedule `ini:"Schedule" help:"When the task runs: cron, a shorthand such as @hourly, or @every 10s. The Schedule of [Connector] if left out."`
+	NotifyChannel    string            `ini:"NotifyChannel" help:"On PostgreSQL only: a channel whose notifications make the task run at once, besides its Schedule. Case-sensitive."`
 	BatchSize        int               `ini:"BatchSize" default:"2000" min:"1" max:"1000000" help:"The most rows that are delivered and deleted together."`
 	BatchBytes       Size              `ini:"BatchBytes" default:"768KiB" min:"1KiB" max:"1GiB" help:"A batch also ends once its rows hold this much data, or with DocumentSQL or SubTables twice as much. Memory use grows with it."`
 	MaxDocumentSize  Size              `ini:"MaxDocumentSize" default:"16MiB" min:"1" max:"1GiB" help:"A row that renders to a larger document becomes a dead letter."`

@@ -72,7 +72,7 @@ func (l *loader) load() (*Config, error) {
 	listedServices, listedUsers := l.members(services, "service"), l.members(users, "user")
 	c.Notes = l.adopt(list, tasks)
 	l.setDefaults(connector, &c.Connector)
-	l.decode(l.section(connector), &c.Connector, nil)
+	l.validate(connector, &c.Connector, l.decode(l.section(connector), &c.Connector, nil))
 	for _, s := range l.brokers {
 		c.Brokers = append(c.Brokers, l.sink(s).Name)
 	}

@@ -149,7 +149,7 @@ func TestLoad(t *testing.T) {
 
 	want := &Config{
 		Path:      filepath.Join(dir, "connector.ini"),
-		Connector: Connector{StateDirectory: Path(filepath.Join(dir, "var", "state")), Schedule: every5s, RunAsUser: "Administrator", TrackedMessages: 100000, TrackedFor: 168 * time.Hour},
+		Connector: Connector{StateDirectory: Path(filepath.Join(dir, "var", "state")), Schedule: every5s, RunAsUser: "Administrator", TrackedMessages: 100000, TrackedFor: 168 * time.Hour, UnhealthyAfter: 2 * time.Minute, LogFormat: "text", LogLevel: "info"},
 		Defaults:  inherited,
 		Tasks:     []Task{orders, remove, mixed},
 		Sinks: map[string]Sink{"Catalog": {Name: "Catalog", Type: "server", Settings: &serverSettings{

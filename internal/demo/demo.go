@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"time"
@@ -71,13 +72,27 @@ func (s Shop) makeRoom(dir string) error {
 	return nil
 }
 
-// Seal notes the configuration as the demo's own.
-func (s Shop) Seal() error {
+// Seal turns the page on, and notes the configuration as the demo's own.
+func (s Shop) Seal(ctx context.Context) error {
 	config, err := os.ReadFile(s.Config)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(s.marker, config, 0o600)
+	const header = "\n[Connector]\n"
+	config = bytes.Replace(config, []byte(header), []byte(header+"; The address of the page, the API and the metrics.\nListen="+freeAddress(ctx)+"\n"), 1)
+	return errors.Join(os.WriteFile(s.Config, config, 0o600), os.WriteFile(s.marker, config, 0o600))
+}
+
+// freeAddress is the usual one, unless something has taken it.
+func freeAddress(ctx context.Context) string {
+	const usual = "127.0.0.1:7480"
+	for _, address := range []string{usual, "127.0.0.1:0"} {
+		if listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address); err == nil {
+			defer listener.Close()
+			return listener.Addr().String()
+		}
+	}
+	return usual
 }
 
 // Exec runs statements as the shop's application would.

@@ -44,6 +44,7 @@ type Filter struct {
 	Tasks       []string // in any letter case
 	Destination string
 	Statuses    []Status
+	After       int64 // an Ordinal, to read on from there
 }
 
 // where returns a condition on tablefeed_letters.

@@ -59,7 +59,7 @@ func (s session) pages(ctx context.Context, f Filter, maxBytes int64) iter.Seq2[
 			yield(nil, err)
 			return
 		}
-		for after, more := int64(0), true; more; {
+		for after, more := f.After, true; more; {
 			var pages [][]int64
 			count, size := 0, maxBytes
 			query, args := pageQuery(f, after, newest)
