@@ -21,7 +21,8 @@ const postgresNoDeadline = "SELECT set_config('transaction_timeout', '0', true) 
 // does not break it for the others.
 type keeper struct {
 	tx       *Tx
-	requests chan chan struct{}
+	requests chan chan struct{} // for a probe
+	errands  chan func(*Tx) error
 	quit     func()
 	done     chan struct{}
 	err      error // why it ended; set before done is closed
@@ -47,7 +48,10 @@ func (db *DB) keep(ctx context.Context, s script, acquire func(*Tx) error, probe
 	}
 
 	quit := make(chan struct{})
-	k := &keeper{tx: tx, requests: make(chan chan struct{}), quit: sync.OnceFunc(func() { close(quit) }), done: make(chan struct{})}
+	k := &keeper{
+		tx: tx, requests: make(chan chan struct{}), errands: make(chan func(*Tx) error),
+		quit: sync.OnceFunc(func() { close(quit) }), done: make(chan struct{}),
+	}
 	go func() {
 		defer close(k.done)
 		defer cancel()
@@ -65,19 +69,68 @@ func (k *keeper) run(probe func(*Tx) error, quit <-chan struct{}) error {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	for {
-		var answered chan struct{}
+		var waiting []chan struct{}
 		select {
 		case <-quit:
 			return nil
-		case answered = <-k.requests:
+		case errand := <-k.errands:
+			if err := errand(k.tx); err != nil {
+				return err
+			}
+			continue
+		case answered := <-k.requests:
+			waiting = append(waiting, answered)
 		case <-ticker.C:
+		}
+		for more := true; more; { // one probe answers all who have asked
+			select {
+			case answered := <-k.requests:
+				waiting = append(waiting, answered)
+			default:
+				more = false
+			}
 		}
 		if err := probe(k.tx); err != nil {
 			return err
 		}
-		if answered != nil {
+		for _, answered := range waiting {
 			close(answered)
 		}
+	}
+}
+
+// do runs work in the transaction, which an error ends. Once work has begun, do
+// waits for it however ctx ends, so that the caller knows what has been done.
+func (k *keeper) do(ctx context.Context, work func(*Tx) error) error {
+	finished := make(chan struct{})
+	errand := func(tx *Tx) error {
+		err := work(tx)
+		if err == nil {
+			close(finished)
+		}
+		return err
+	}
+	select {
+	case k.errands <- errand:
+	case <-k.done:
+		return k.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case <-finished:
+		return nil
+	case <-k.done:
+		return k.err
+	}
+}
+
+func (k *keeper) ended() bool {
+	select {
+	case <-k.done:
+		return true
+	default:
+		return false
 	}
 }
 

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"database/sql"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -30,51 +27,17 @@ const lockPatience = 10 * time.Second
 type Lock struct {
 	check   func(context.Context) error
 	release func()
-	lost    <-chan struct{} // nil if only Check can tell
+	session *lockSession // nil on SQLite
 }
 
-// TryLock takes all of the names or none, without waiting, on one connection.
-// The lock lasts until Release, however ctx ends.
+// TryLock takes all of the names or none, without waiting. The lock lasts until
+// Release, however ctx ends. All locks of a DB share one connection, and are lost with it.
 func (db *DB) TryLock(ctx context.Context, names ...string) (*Lock, error) {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	forEach := func(separator string, term func(name string) string) string {
-		terms := make([]string, len(names))
-		for i, name := range names {
-			terms[i] = term(name)
-		}
-		return strings.Join(terms, separator)
+	if db.Dialect == SQLite {
+		return db.fileLocks(names)
 	}
-	switch db.Dialect {
-	case Postgres:
-		// A lock of the transaction, not of the session, holds behind a pooler.
-		// Between statements, READ COMMITTED does not hold back vacuum.
-		return db.serverLock(ctx,
-			postgresScript("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; "+postgresNoDeadline, lockPatience),
-			"SELECT "+forEach(" AND ", func(name string) string {
-				return fmt.Sprintf("pg_try_advisory_xact_lock(%d)", int64(binary.BigEndian.Uint64(lockID(name))>>1))
-			}),
-			"SELECT true")
-	case MySQL:
-		// MySQL's locks belong to the whole server, and their names are short.
-		var schema sql.NullString
-		if err := one(ctx, db, Statement{SQL: "SELECT DATABASE()"}, &schema); err != nil {
-			return nil, err
-		}
-		call := func(format string) func(string) string {
-			return func(name string) string {
-				return fmt.Sprintf(format, fmt.Sprintf("'tablefeed-%x'", lockID(schema.String+"\x00"+name)))
-			}
-		}
-		return db.serverLock(ctx,
-			script{
-				begin:    []string{fmt.Sprintf("SET wait_timeout = %d", int(lockPatience.Seconds()))},
-				rollback: "DO " + forEach(", ", call("RELEASE_LOCK(%s)")),
-				restore:  "SET wait_timeout = DEFAULT",
-			},
-			"SELECT "+forEach(" AND ", call("GET_LOCK(%s, 0)")),
-			"SELECT "+call("IS_USED_LOCK(%s) <=> CONNECTION_ID()")(names[0]))
-	}
-	return db.fileLocks(names)
+	return db.serverLock(ctx, names)
 }
 
 // Check proves, by a round trip, that the lock is still held. Once it has failed
@@ -89,13 +52,15 @@ func (l *Lock) Check(ctx context.Context) error {
 }
 
 // Lost reports, without a round trip, whether a heartbeat has found the lock gone.
-func (l *Lock) Lost() bool {
-	select {
-	case <-l.lost:
-		return true
-	default:
-		return false
+func (l *Lock) Lost() bool { return l.session != nil && l.session.keeper.ended() }
+
+// HeldElsewhere reports for each name whether a connection other than the lock's
+// own has it now. SQLite cannot tell.
+func (l *Lock) HeldElsewhere(ctx context.Context, names []string) ([]bool, error) {
+	if l.session == nil {
+		return nil, errors.ErrUnsupported
 	}
+	return l.session.heldElsewhere(ctx, names)
 }
 
 // Release gives the lock up. Further calls do nothing.
@@ -104,27 +69,6 @@ func (l *Lock) Release() { l.release() }
 func lockID(name string) []byte {
 	sum := sha256.Sum256([]byte("tablefeed\x00" + name))
 	return sum[:16]
-}
-
-// serverLock takes a lock and watches it, with two queries that answer true or false.
-func (db *DB) serverLock(ctx context.Context, s script, take, held string) (*Lock, error) {
-	ask := func(tx *Tx, query string, otherwise error) error {
-		var yes bool
-		if err := one(tx.ctx, tx, Statement{SQL: query}, &yes); err != nil || yes {
-			return err
-		}
-		return otherwise
-	}
-	k, err := db.keep(ctx, s,
-		func(tx *Tx) error { return ask(tx, take, ErrLocked) },
-		func(tx *Tx) error {
-			defer time.AfterFunc(answerLimit, func() { tx.abort(fmt.Errorf("no answer for %s", answerLimit)) }).Stop()
-			return tx.note(ask(tx, held, errors.New("the server has released it")))
-		})
-	if err != nil {
-		return nil, err
-	}
-	return &Lock{k.check, k.close, k.done}, nil
 }
 
 func (db *DB) fileLocks(names []string) (*Lock, error) {

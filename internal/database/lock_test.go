@@ -186,3 +186,62 @@ func TestSeveralNamesAreTakenTogetherOrNotAtAll(t *testing.T) {
 		must(db.TryLock(t.Context(), "group"))(t).Release()
 	})
 }
+
+func TestLocksShareAConnectionAndGoSingly(t *testing.T) {
+	eachRoute(t, routes[:4], func(t *testing.T, _, address string) {
+		db, rival := open(t, address, Options{}), open(t, address, Options{})
+		locks := make([]*Lock, 50)
+		var takers errgroup.Group
+		for i := range locks {
+			takers.Go(func() (err error) {
+				locks[i], err = db.TryLock(t.Context(), fmt.Sprint(i), fmt.Sprint("events ", i))
+				return err
+			})
+		}
+		if err := takers.Wait(); err != nil {
+			t.Fatal(err)
+		}
+		if n := db.Stats().OpenConnections; n != 1 {
+			t.Errorf("%d connections, want 1", n)
+		}
+		locks[7].Release()
+		wantFault(t, "Check after Release", locks[7].Check(t.Context()), Outage)
+		if _, err := rival.TryLock(t.Context(), "7", "8"); !errors.Is(err, ErrLocked) {
+			t.Fatalf("got %v, want ErrLocked", err)
+		}
+		other := must(rival.TryLock(t.Context(), "events 7"))(t)
+		defer other.Release()
+		if _, err := rival.TryLock(t.Context(), "7", "8"); !errors.Is(err, ErrLocked) {
+			t.Fatalf("got %v, want ErrLocked", err)
+		}
+		got := must(locks[8].HeldElsewhere(t.Context(), []string{"7", "events 7", "8"}))(t)
+		if want := []bool{false, true, false}; !slices.Equal(got, want) {
+			t.Errorf("held elsewhere: %v, want %v", got, want)
+		}
+		for _, lock := range locks {
+			lock.Release()
+		}
+		must(rival.TryLock(t.Context(), "0", "7", "events 49"))(t).Release()
+	})
+}
+
+func TestNoLockStaysOnAPooledConnection(t *testing.T) {
+	t.Parallel()
+	app := testserver.Postgres(t)
+	db := open(t, testserver.PgBouncer(t, app), Options{})
+	for how, end := range map[string]func(*Lock){
+		"a release": (*Lock).Release,
+		"an error": func(l *Lock) {
+			_ = l.session.keeper.do(t.Context(), func(tx *Tx) error { return ask(tx, "SELECT 1/0", new(int)) })
+		},
+	} {
+		first, second := must(db.TryLock(t.Context(), "a"))(t), must(db.TryLock(t.Context(), "b"))(t)
+		end(first)
+		end(second)
+		wantFault(t, "Check after "+how, second.Check(t.Context()), Outage)
+		eventually(t, "no lock is left after "+how, func() bool {
+			return len(integers(t, app.DB, `SELECT pid FROM pg_locks JOIN pg_database d ON d.oid = database
+				WHERE locktype = 'advisory' AND datname = current_database()`)) == 0
+		})
+	}
+}

@@ -27,6 +27,8 @@ type DB struct {
 	Target  Target
 
 	timeout time.Duration
+	locks   *lockSessions
+	glances *sql.DB // see HasRow
 }
 
 // A Querier runs statements: a *DB, a *Tx, or their kin in database/sql.
@@ -54,11 +56,23 @@ func Open(t Target, o Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := sql.OpenDB(connector{inner, t})
+	pool := openPool(connector{inner, t})
+	db := &DB{DB: sqlx.NewDb(pool, t.Dialect.sqlxName), Dialect: t.Dialect, Target: t, timeout: o.Timeout, locks: newLockSessions(), glances: pool}
+	if t.Dialect != Postgres {
+		db.glances = openPool(readOnlyConnector{connector{inner, t}})
+	}
+	return db, nil
+}
+
+func openPool(c driver.Connector) *sql.DB {
+	pool := sql.OpenDB(c)
 	pool.SetMaxIdleConns(idleConnections)
 	pool.SetConnMaxIdleTime(time.Minute) // firewalls forget quiet connections
-	return &DB{DB: sqlx.NewDb(pool, t.Dialect.sqlxName), Dialect: t.Dialect, Target: t, timeout: o.Timeout}, nil
+	return pool
 }
+
+// Close closes the connections.
+func (db *DB) Close() error { return errors.Join(db.glances.Close(), db.DB.Close()) }
 
 type connector struct {
 	driver.Connector
@@ -75,8 +89,10 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 
 // dropIdle closes the idle connections: once one is found dead, so are the rest.
 func (db *DB) dropIdle() {
-	db.SetMaxIdleConns(0)
-	db.SetMaxIdleConns(idleConnections)
+	for _, pool := range []*sql.DB{db.DB.DB, db.glances} {
+		pool.SetMaxIdleConns(0)
+		pool.SetMaxIdleConns(idleConnections)
+	}
 }
 
 // each runs a query and calls row after scanning each row into dest.

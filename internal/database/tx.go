@@ -154,14 +154,19 @@ func (tx *Tx) note(err error) error {
 	if tx.ctx.Err() != nil {
 		return context.Cause(tx.ctx)
 	}
-	if e, ok := errors.AsType[*pq.Error](err); ok {
-		e.Position = "" // it counts in our statement, not in the one that the user wrote
-	}
 	e, isMySQL := errors.AsType[*mysql.MySQLError](err)
 	if isMySQL && e.Number == mysqlDeadlock || tx.dialect == SQLite && Classify(err) == Outage {
 		tx.abort(err)
 	}
-	return explainSilence(err)
+	return explainSilence(withoutPosition(err))
+}
+
+// withoutPosition drops what counts in our statement, not in the one that the user wrote.
+func withoutPosition(err error) error {
+	if e, ok := errors.AsType[*pq.Error](err); ok {
+		e.Position = ""
+	}
+	return err
 }
 
 // ExecContext runs a statement that returns no rows.
