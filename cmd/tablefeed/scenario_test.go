@@ -87,6 +87,7 @@ func runScript(t *testing.T, db *testserver.Database, file string) {
 			"sql": command(1, s.sql), "fill": command(4, s.fill), "rows": command(2, s.rows), "await": command(2, s.await),
 			"server": command(1, s.server), "opensearch": command(1, s.opensearch),
 			"meilisearch": command(1, s.meilisearch), "webhook": command(1, s.webhook), "idol": command(1, s.idol), "logged": command(2, s.logged),
+			"amqp": command(2, amqp), "stomp": command(2, s.stomp), "eventually": command(2, eventually),
 			"use": command(1, use), "edit": command(3, edit), "vary": command(2, vary), "repeat": command(3, repeat),
 			"resave": command(2, resave), "cmpjson": command(2, cmpJSON),
 		},

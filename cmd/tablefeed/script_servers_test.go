@@ -79,6 +79,10 @@ func (s *scenario) server(ts *testscript.TestScript, args []string) {
 		s.startMeilisearch(ts)
 	case "webhook":
 		s.startWebhook(ts)
+	case "rabbitmq":
+		s.startRabbitMQ(ts)
+	case "activemq":
+		s.startActiveMQ(ts)
 	case "idol":
 		s.startIDOL(ts)
 	case "broken":
@@ -89,7 +93,7 @@ func (s *scenario) server(ts *testscript.TestScript, args []string) {
 		ts.Setenv("DATABASE", url)
 		ts.Setenv("GRANTEE", name)
 	default:
-		ts.Fatalf("usage: server opensearch|meilisearch|webhook|idol|broken|user")
+		ts.Fatalf("usage: server opensearch|meilisearch|webhook|rabbitmq|activemq|idol|broken|user")
 	}
 }
 
