@@ -12,6 +12,9 @@ import (
 	"github.com/tablefeed/tablefeed/internal/schedule"
 )
 
+// nudgeGap is the least rest between a step and one that a nudge brings on.
+const nudgeGap = 50 * time.Millisecond
+
 var errInterrupted = errors.New("interrupted; the remaining events stay in the table")
 
 // A job is work that comes due again and again.
@@ -30,10 +33,13 @@ type job struct {
 
 	// kicked makes it due at once.
 	kicked atomic.Bool
+	// nudged makes it due soon, unless it is failing or waits to resume.
+	nudged atomic.Bool
 	// watch, if set, is called once the job has a due time, and before and after each step.
 	watch func(running bool)
 
 	due    time.Time
+	rested time.Time // when a nudge may next take effect
 	runs   int
 	outage *outage
 	ended  bool
@@ -47,7 +53,7 @@ type agenda struct {
 	once bool
 	// stepped is called after each round of due jobs.
 	stepped func(context.Context)
-	// wake is signalled when a job has been kicked.
+	// wake is signalled when a job has been kicked or nudged.
 	wake <-chan struct{}
 }
 
@@ -64,9 +70,11 @@ func (a *agenda) run(stop, work context.Context) {
 	}
 	for stop.Err() == nil {
 		for _, j := range a.jobs {
-			if !j.ended && (j.kicked.Swap(false) || !j.due.After(time.Now())) && stop.Err() == nil {
+			if !j.ended && (j.kicked.Swap(false) || !j.next().After(time.Now())) && stop.Err() == nil {
 				j.tell(true)
+				j.nudged.Store(false)
 				a.step(stop, work, j)
+				j.rested = time.Now().Add(nudgeGap)
 				j.tell(false)
 			}
 		}
@@ -75,14 +83,22 @@ func (a *agenda) run(stop, work context.Context) {
 		if !slices.ContainsFunc(open, func(j *job) bool { return a.once || !j.background }) {
 			return
 		}
-		next := slices.MinFunc(open, func(a, b *job) int { return a.due.Compare(b.due) })
+		next := slices.MinFunc(open, func(a, b *job) int { return a.next().Compare(b.next()) })
 		// A cron time is on the wall clock, which may be set while we sleep.
 		select {
-		case <-time.After(min(time.Until(next.due), time.Minute)):
+		case <-time.After(min(time.Until(next.next()), time.Minute)):
 		case <-a.wake:
 		case <-stop.Done():
 		}
 	}
+}
+
+// next returns when the job's next step is.
+func (j *job) next() time.Time {
+	if j.nudged.Load() && j.err == nil && j.resume.IsZero() && j.rested.Before(j.due) {
+		return j.rested
+	}
+	return j.due
 }
 
 func (j *job) tell(running bool) {

@@ -114,7 +114,7 @@ func (f *feed) passIfWaiting(ctx context.Context) (done bool, err error) {
 		return f.pass(ctx)
 	}
 	for _, t := range f.unit {
-		waiting, err := t.table.Waiting(ctx)
+		waiting, err := f.writer.waiting(ctx, t)
 		if err != nil {
 			return false, err
 		}

@@ -90,6 +90,9 @@ func (j *orderJob) advance(ctx context.Context) (done bool, err error) {
 	if err := w.lead(ctx); err != nil {
 		return false, err
 	}
+	if !w.mayHaveOrders(ctx) {
+		return true, nil
+	}
 	orders, err := w.steerReindex(ctx)
 	if err != nil {
 		return false, err

@@ -23,6 +23,10 @@ type resources struct {
 	mu    sync.Mutex
 	pools map[pool]*database.DB
 	known []*destination
+	sites map[database.Target]*site
+
+	errands  errandCache
+	progress progressQueue
 
 	stateMu    sync.Mutex
 	stateStore *state.Store
@@ -36,7 +40,7 @@ type pool struct {
 }
 
 func newResources(log *slog.Logger) *resources {
-	return &resources{log: log, pools: make(map[pool]*database.DB)}
+	return &resources{log: log, pools: make(map[pool]*database.DB), sites: make(map[database.Target]*site), progress: newProgressQueue()}
 }
 
 func (r *resources) connect(target database.Target, options database.Options) (*database.DB, error) {

@@ -32,6 +32,9 @@ func (w *writer) newRetryJob() *job {
 		if err := w.lead(ctx); err != nil {
 			return false, err
 		}
+		if !w.mayHaveRetries(ctx) {
+			return true, nil
+		}
 		first, err := firstRequested(ctx, w.store, w.group.tasks)
 		if first == nil {
 			return err == nil, err

@@ -11,9 +11,6 @@ import (
 	"github.com/tablefeed/tablefeed/internal/state"
 )
 
-// progressInterval is how often a writer stores that all is still well.
-const progressInterval = 5 * time.Second
-
 // A TaskStatus is how one task stands.
 type TaskStatus struct {
 	Task string
@@ -132,55 +129,4 @@ func lookUp[V any](byTask map[string]V, name string) (found V) {
 		}
 	}
 	return found
-}
-
-// A progressLog collects what a writer has to store for Status.
-type progressLog struct {
-	byTask map[string]state.Progress
-	saved  time.Time // zero if there is news that should not wait
-	dirty  bool
-}
-
-func (l *progressLog) load(ctx context.Context, store *state.Store, tasks []*task) error {
-	stored, err := store.Progress(ctx)
-	if err != nil {
-		return err
-	}
-	l.byTask = make(map[string]state.Progress)
-	for _, t := range tasks {
-		p := lookUp(stored, t.Name)
-		p.Task = t.Name
-		l.byTask[t.Name] = p
-	}
-	return nil
-}
-
-func (l *progressLog) note(u unit, began time.Time, done bool, err error) {
-	if errors.Is(err, context.Canceled) {
-		return
-	}
-	for _, t := range u {
-		p := l.byTask[t.Name]
-		if (p.LastError == "") != (err == nil) {
-			l.saved = time.Time{}
-		}
-		if p.LastError = ""; err != nil {
-			p.LastError = err.Error()
-		}
-		if done {
-			p.LastSuccess, p.CaughtUp = time.Now(), began
-		}
-		l.byTask[t.Name], l.dirty = p, true
-	}
-}
-
-func (w *writer) saveProgress(ctx context.Context, final bool) {
-	l := &w.progress
-	if !l.dirty || !final && time.Since(l.saved) < progressInterval {
-		return
-	}
-	l.saved, l.dirty = time.Now(), false
-	if err := w.store.SaveProgress(ctx, slices.Collect(maps.Values(l.byTask))...); err != nil && ctx.Err() == nil {
-		w.log.Warn("status will be out of date", "error", err)
-	}
 }

@@ -71,7 +71,7 @@ func (c *Connector) connectTask(t *task) (db *database.DB, err error) {
 	if err != nil {
 		return nil, t.wrong("ConnectionString", err)
 	}
-	return db, nil
+	return db, t.checkChannel(db.Dialect)
 }
 
 // fresh returns a checked copy of the task for another goroutine, with the

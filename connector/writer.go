@@ -41,6 +41,10 @@ type writer struct {
 	lines     map[string]*line // on the service's board, by task
 	stuck     atomic.Bool      // a feed has stopped for good
 
+	// Set by run, unless it drains once.
+	service bool
+	seat    *seat // nil unless instances share the group out
+
 	// Set while this writer leads.
 	lock     *database.Lock
 	outlets  []*outlet
@@ -53,6 +57,7 @@ type writer struct {
 
 	quiet      bool // standing by is usual for a command, and not worth a log line
 	standingBy bool
+	refused    time.Time // when it last asked for the lock in vain
 	doubts     doubts
 	progress   progressLog
 
@@ -80,6 +85,9 @@ func (w *writer) run(stop context.Context) {
 	if !w.options.Once && slices.ContainsFunc(w.group.tasks, (*task).isSync) { // with Once, it would hold the lock, and leave new events waiting
 		jobs = append(jobs, w.newOrderJob(time.Second))
 	}
+	if w.service = !w.options.Once; w.service && w.group.inbox == nil {
+		defer w.enrol()()
+	}
 	w.follow(stop, jobs)
 	for _, f := range w.feeds {
 		if f.err != nil && (w.options.Once || f.ended) {
@@ -106,36 +114,63 @@ func (w *writer) follow(stop context.Context, jobs []*job) {
 	w.closeConsumer()
 }
 
-// lead makes this process the group's writer, unless it already is.
-func (w *writer) lead(ctx context.Context) (err error) {
+// lead makes this process the group's writer, unless it already is, or the group
+// is another instance's turn. It is called between passes only.
+func (w *writer) lead(ctx context.Context) error {
 	if w.lock != nil && !w.lock.Lost() {
-		return nil
+		if !w.seat.yield() {
+			return nil
+		}
+		w.handOver(ctx)
 	}
 	w.resign()
+	if time.Since(w.refused) < standbyPoll/2 { // one job asks for all
+		return errStandby
+	}
+	err := w.acquire(ctx)
+	switch {
+	case errors.Is(err, errStandby):
+		if !w.standingBy && !w.quiet {
+			w.log.Info("standing by: " + errStandby.Error())
+		}
+		w.standingBy, w.refused = true, time.Now()
+	case err == nil:
+		if w.standingBy {
+			w.log.Info("taking over")
+		}
+		w.standingBy = false
+		w.showLeading(true)
+	}
+	return err
+}
+
+func (w *writer) acquire(ctx context.Context) error {
 	db, err := w.lockDatabase(ctx)
 	if err != nil {
 		return err
 	}
-	w.lock, err = db.TryLock(ctx, w.group.lockNames()...)
-	if errors.Is(err, database.ErrLocked) {
-		if !w.standingBy && !w.quiet {
-			w.log.Info("standing by: " + errStandby.Error())
-		}
-		w.standingBy = true
+	if !w.seat.claim() {
 		return errStandby
 	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", errNotLeading, err)
+	at := w.connector.site(db)
+	if w.lock, err = at.tryLock(ctx, w.group.tasks[0].Timeout, w.group.lockNames()...); err == nil {
+		leave := at.turnstile.enter(ctx)
+		err = w.takeOver(ctx)
+		leave()
 	}
-	if err := w.takeOver(ctx); err != nil {
-		w.resign()
-		return fmt.Errorf("%w: %w", errNotLeading, err)
+	if err == nil {
+		return nil
 	}
-	if w.standingBy {
-		w.log.Info("taking over")
+	if w.resign(); errors.Is(err, database.ErrLocked) {
+		return errStandby
 	}
-	w.standingBy = false
-	return nil
+	return fmt.Errorf("%w: %w", errNotLeading, err)
+}
+
+func (w *writer) showLeading(leading bool) {
+	for _, f := range w.feeds {
+		f.show(func(l *line) { l.Leading = leading || w.group.competes() })
+	}
 }
 
 // lockDatabase returns where the group's lock is, once its names are known.
@@ -200,7 +235,9 @@ func (w *writer) resign() {
 		}
 		w.lock.Release()
 		w.lock = nil
+		w.showLeading(false)
 	}
+	w.seat.vacate()
 }
 
 func (w *writer) proveLock(ctx context.Context) error {

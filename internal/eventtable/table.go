@@ -60,11 +60,14 @@ func New(db *database.DB, task *fetchtask.Task, settings Settings) (*Table, erro
 
 // Waiting reports whether the query returns anything.
 func (t *Table) Waiting(ctx context.Context) (bool, error) {
-	return alone(ctx, t, t.waiting)
+	found, err := t.db.HasRow(ctx, t.anyRow())
+	return found, t.blame("SQL", err)
 }
 
+func (t *Table) anyRow() string { return "SELECT 1 FROM (" + t.query.Unordered + ") AS q LIMIT 1" }
+
 func (t *Table) waiting(ctx context.Context, q database.Querier) (bool, error) {
-	n, err := t.count(ctx, q, "SELECT 1 FROM ("+t.query.Unordered+") AS q LIMIT 1")
+	n, err := t.count(ctx, q, t.anyRow())
 	return n > 0, err
 }
 
