@@ -78,6 +78,9 @@ func (c *Connector) rehearsable(ctx context.Context, name string) ([]*task, erro
 		if err != nil {
 			return nil, err
 		}
+		if slices.ContainsFunc(groups, func(g *group) bool { return g.inbox != nil && findTask(g.tasks, name) != nil }) {
+			return nil, usagef("%s reads a queue, which a dry run cannot do without taking its messages; see tablefeed messages for what has come", name)
+		}
 		tasks = slices.Concat(tasks, allTasks(slices.DeleteFunc(groups, func(g *group) bool { return g.subscription == nil || g.inbox != nil })))
 	}
 	return selectTasks(tasks, name)

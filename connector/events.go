@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -15,6 +16,9 @@ import (
 	"github.com/tablefeed/tablefeed/internal/broker/amqp"
 	"github.com/tablefeed/tablefeed/internal/config"
 )
+
+// maxExpiry is the most that RabbitMQ takes.
+const maxExpiry = 10 * 365 * 24 * time.Hour
 
 var subscriberID = regexp.MustCompile(`^[^\pC]{1,200}$`)
 
@@ -137,8 +141,8 @@ func checkEventFlags(s Subscription) error {
 		return usagef("--durable and --subscriber-id go together: the broker keeps the events under that id")
 	case s.Durable && (!subscriberID.MatchString(s.SubscriberID) || len(s.SubscriberID) > 200):
 		return usagef("--subscriber-id takes up to 200 bytes, without control characters")
-	case s.Expiry < 0 || s.Expiry > 0 && !s.Durable:
-		return usagef("--expiry is a time such as 72h, and is for a subscription with --durable")
+	case s.Expiry < 0 || s.Expiry > maxExpiry || s.Expiry > 0 && !s.Durable:
+		return usagef("--expiry is a time such as 72h, of up to ten years, and is for a subscription with --durable")
 	}
 	if err := broker.CheckEventType(s.EventType); err != nil {
 		return usagef("--event-type: %w", err)

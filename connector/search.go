@@ -39,6 +39,9 @@ func (c *Connector) indexes() (map[string]embedded.Config, []string) {
 	for _, t := range c.config.Tasks { // also those that cannot run
 		sinks = append(sinks, c.sinksOf(t.Sinks)...)
 	}
+	for _, service := range c.config.Services {
+		sinks = append(sinks, c.sinksOf(service.Sinks)...)
+	}
 	for _, d := range sinks {
 		index, ok := d.settings.(embedded.Config)
 		if _, seen := indexes[strings.ToLower(d.name)]; ok && !seen {
