@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X main.version=$(VERSION)
 BUILD   := -trimpath -ldflags '$(LDFLAGS)'
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test servers lint cross docs torture bench bench-backlog bench-sync bench-sinks bench-brokers bench-triggers
+.PHONY: help build install demo test servers lint cross dist docs torture bench bench-backlog bench-sync bench-sinks bench-brokers bench-triggers
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,6 +30,12 @@ lint: ## run golangci-lint and go vet
 cross: ## compile for macOS and Windows
 	GOOS=darwin go build ./...
 	GOOS=windows go build ./...
+
+DIST    ?= dist
+TARGETS ?= $(foreach os,linux darwin windows,$(os)/amd64 $(os)/arm64)
+
+dist: ## build binaries, .deb packages and SHA256SUMS in ./dist; TARGETS=linux/amd64 builds fewer
+	@packaging/dist.sh '$(DIST)' '$(VERSION)' '$(TARGETS)' $(BUILD)
 
 docs: ## write the settings' reference from their declarations
 	go test ./connector -run TestReference -update

@@ -52,6 +52,9 @@ func (s *Service) saveDocuments(ctx context.Context, want BrokerDocuments) (Relo
 
 	// The draft is checked before it is written, so that a crash leaves no file that cannot start.
 	next, problems := assemble(draft.Config, old.resources)
+	if len(problems) == 0 {
+		problems = s.strandedBy(next)
+	}
 	if len(problems) > 0 {
 		return Reloaded{}, &UsageError{errors.Join(problems...)}
 	}
@@ -72,3 +75,15 @@ func (s *Service) saveDocuments(ctx context.Context, want BrokerDocuments) (Relo
 
 // keeps reports whether a reload leaves the group alone.
 func (s *Service) keeps(g *group) bool { return s.runs(g) || s.hasRunItsCycles(g) }
+
+// strandedBy names the running subscriptions that could not go on under next.
+func (s *Service) strandedBy(next *Connector) (problems []error) {
+	for _, c := range s.crews {
+		if sub := c.group.subscription; sub != nil && c.active() {
+			if _, err := next.subscriptionGroup(*sub); err != nil {
+				problems = append(problems, fmt.Errorf("the subscription %s would stop: %w", sub.Name, err))
+			}
+		}
+	}
+	return problems
+}

@@ -71,6 +71,21 @@ func TestDocumentsThatCannotRunAreNotSaved(t *testing.T) {
 	refused("restart", urgent)
 }
 
+func TestADocumentOfASubscriptionStays(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testserver.SQLite(t))
+	r.withBroker()
+	r.tables("a")
+	r.start("")
+	r.must(r.service.Connector().Subscribe(r.Context(), Subscription{Name: "All", SQL: "SELECT * FROM a", Keys: []string{"id"}, Queue: "notes", Document: "Note"}))
+	r.awaitLog("subscription active")
+	b := r.documents()
+	b.Documents[0].Write = false
+	if _, err := r.service.SaveDocuments(r.Context(), b); !IsUsage(err) || !strings.Contains(err.Error(), "All would stop") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAReloadReadsSecretFilesAgain(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testserver.SQLite(t))

@@ -37,7 +37,7 @@ func (d *Draft) swap(from, to contents) error {
 		}
 		r, err := stage(name, to[name])
 		if err != nil {
-			return fmt.Errorf("save %s: %w; the file must belong to tablefeed's user, who must be able to write it and its folder", name, err)
+			return fmt.Errorf("save %s: %w; give the file to tablefeed's user and group, and let that user write it and its folder", name, err)
 		}
 		defer r.discard()
 		if slices.ContainsFunc(staged, func(other replacement) bool { return other.target == r.target }) {
