@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X main.version=$(VERSION)
 BUILD   := -trimpath -ldflags '$(LDFLAGS)'
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test servers lint cross dist docs torture bench bench-backlog bench-sync bench-sinks bench-brokers bench-triggers
+.PHONY: help build install demo test servers lint cross dist docs torture bench bench-backlog bench-sync bench-sinks bench-brokers bench-idle bench-triggers
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ bench-sinks: build ## drain one table into each kind of sink; options in ARGS, s
 
 bench-brokers: build ## time table to queue and queue to index on RabbitMQ, each beside a bare loop
 	go -C bench run . -bin ../bin -brokers $(ARGS)
+
+bench-idle: build ## measure CPU, memory and connections of 100 idle tasks; options in ARGS, such as ARGS='-server mariadb'
+	go -C bench run ./idle -bin ../bin $(ARGS)
 
 bench-triggers: ## time the application's writes without and with the triggers of init
 	go test ./internal/capture -run '^$$' -bench 'Triggers//rows=1$$' -benchtime 300x

@@ -17,6 +17,7 @@ type initOptions struct {
 	database, table string
 	children        []string
 	apply, force    bool
+	notify          bool
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -47,6 +48,7 @@ table. Foreign keys tell which; where several could be meant, write TABLE:COLUMN
 	cmd.Flags().StringVar(&o.table, "table", "", "make a document of each row of `TABLE`")
 	cmd.Flags().StringArrayVar(&o.children, "child", nil, "nest the related rows of `TABLE` in each document (repeatable)")
 	cmd.Flags().BoolVar(&o.apply, "apply", false, "also install the event table and the triggers")
+	cmd.Flags().BoolVar(&o.notify, "notify", false, "have the triggers wake tablefeed at once (PostgreSQL only)")
 	cmd.Flags().BoolVar(&o.force, "force", false, "overwrite files that differ")
 	return cmd
 }
@@ -67,6 +69,9 @@ func (a *app) initialize(ctx context.Context, o initOptions) error {
 	}
 	defer db.Close()
 	plan, err := capture.Inspect(ctx, db, o.table, o.children)
+	if err == nil && o.notify {
+		err = plan.Notify()
+	}
 	if err != nil {
 		return err
 	}

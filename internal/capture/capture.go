@@ -31,6 +31,7 @@ type Plan struct {
 	events  *table
 	counter string   // the event table's own key
 	gaps    []string // cascades that no trigger covers
+	channel string   // that the triggers notify, if any
 }
 
 // A flavour is what differs between databases.
@@ -91,6 +92,15 @@ func Inspect(ctx context.Context, db *database.DB, name string, children []strin
 		}
 	}
 	return p, p.checkInstalled(ctx)
+}
+
+// Notify has the triggers wake the task, which then need not wait for its schedule.
+func (p *Plan) Notify() error {
+	if p.db.Dialect != database.Postgres {
+		return Refusal("only PostgreSQL has notifications; leave --notify out")
+	}
+	p.channel = p.triggerName(p.root().table, "")
+	return nil
 }
 
 func (p *Plan) root() *node { return p.nodes[0] }

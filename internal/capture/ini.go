@@ -46,6 +46,10 @@ func (p *Plan) Config(c Connection) string {
 	f.query("SQL", "SELECT", list(each(append([]string{p.counter}, p.events.columnNames()...), p.quote)), "FROM "+events)
 	f.query("DeleteEventSql", "DELETE FROM "+events, "WHERE @Clause")
 	f.line("PrimaryKeys=%s", p.counter)
+	if p.channel != "" {
+		f.comment("The triggers notify this channel, and the task then runs at once.")
+		f.line("NotifyChannel=%s", p.channel)
+	}
 	f.comment("The columns that name a document, in both SQL and DocumentSQL.")
 	f.line("ReferenceColumns=%s", strings.Join(p.events.columnNames(), ","))
 	advice := "Each column becomes a field: remove those that should not be searchable. A row that a WHERE leaves out also leaves the index."

@@ -125,6 +125,10 @@ func (p *Plan) postgresBody(t *table) string {
 		updates = append(updates, from(fmt.Sprintf("SELECT %s WHERE NOT record_image_eq(OLD, NEW)\nUNION ALL SELECT %s WHERE NOT record_image_eq(ROW(%[1]s), ROW(%[2]s))", was, is)))
 		deletes = append(deletes, from("SELECT "+was))
 	}
+	end := "RETURN NULL;"
+	if p.channel != "" {
+		end = "PERFORM pg_notify(" + postgresLiteral(p.channel) + ", '');\n" + end
+	}
 	return "\n#variable_conflict use_column\nDECLARE\n  tablefeed_lastval bigint;\nBEGIN\n" + indent(
 		"BEGIN tablefeed_lastval := lastval(); EXCEPTION WHEN object_not_in_prerequisite_state OR insufficient_privilege THEN NULL; END;",
 		"-- After such an ALTER TABLE, the statements below would fail the application's write.",
@@ -138,7 +142,7 @@ func (p *Plan) postgresBody(t *table) string {
 		"END IF;",
 		"-- The application may ask lastval() for the id that it has just made.",
 		fmt.Sprintf("PERFORM nextval(echo), setval(echo, tablefeed_lastval) FROM to_regclass(%s) AS echo\nWHERE echo IS NOT NULL AND tablefeed_lastval IS NOT NULL;", postgresLiteral(p.postgresEcho())),
-		"RETURN NULL;") + "\nEND\n"
+		end) + "\nEND\n"
 }
 
 // postgresEvents returns the statement that adds the events for a query of n's
