@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/tablefeed/tablefeed/internal/config"
@@ -61,7 +62,9 @@ func (s *Service) saveDocuments(ctx context.Context, want BrokerDocuments) (Relo
 	if err := next.vetGroups(ctx, slices.DeleteFunc(next.configured(), s.keeps), old); err != nil {
 		return Reloaded{}, err
 	}
-	if err := draft.Save(); err != nil {
+	if err := draft.Save(); errors.Is(err, fs.ErrPermission) {
+		return Reloaded{}, &UsageError{err}
+	} else if err != nil {
 		return Reloaded{}, err
 	}
 	result, err := s.reload(ctx)
