@@ -16,7 +16,7 @@ const logText, logJSON = "text", "json"
 func (a *app) chooseLog() error {
 	settings, _ := connector.Settings(a.configPath) // loading reports it
 	var level slog.Level
-	_ = level.UnmarshalText([]byte(settings.LogLevel)) // one that is wrong leaves info
+	_ = level.UnmarshalText([]byte(strings.TrimSuffix(settings.LogLevel, "ing"))) // slog knows "warning" as "warn"; one that is wrong leaves info
 	options := &slog.HandlerOptions{Level: level}
 	switch a.logFormat = cmp.Or(a.logFormat, settings.LogFormat, logText); a.logFormat {
 	case logText:

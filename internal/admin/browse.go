@@ -65,7 +65,7 @@ func (a *api) search(r *http.Request) (any, error) {
 		for _, s := range hit.Snippet {
 			info.Snippet = append(info.Snippet, span(s))
 		}
-		hits, size = append(hits, info), size+len(hit.Fields)
+		hits, size = append(hits, info), size+len(info.FieldsText)
 	}
 	return object{"hits": hits, "more": more}, nil
 }

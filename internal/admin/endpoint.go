@@ -111,11 +111,12 @@ func limitOf(r *http.Request, usual int) (int, error) {
 	return limit, nil
 }
 
-// asText is for browsers, whose JSON.parse rounds long numbers. It does not indent
-// what is large, since deep nesting would multiply it.
+// asText is for browsers, whose JSON.parse rounds long numbers.
 func asText(value json.RawMessage) string {
+	// Indenting may multiply the size by the depth, which is at most the number of brackets.
+	brackets := bytes.Count(value, []byte("[")) + bytes.Count(value, []byte("{"))
 	var text bytes.Buffer
-	if len(value) > 64<<10 || json.Indent(&text, value, "", "  ") != nil || text.Len() > 256<<10 {
+	if int64(len(value))*int64(brackets) > maxListBytes || json.Indent(&text, value, "", "  ") != nil {
 		return string(value)
 	}
 	return text.String()

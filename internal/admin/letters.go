@@ -32,8 +32,9 @@ func (a *api) deadLetters(r *http.Request) (any, error) {
 			next = strconv.FormatInt(after, 10)
 			break
 		}
-		info := connector.DescribeDeadLetter(letter)
-		letters, size, after = append(letters, letterInfo{info, asText(info.Row)}), size+len(info.Row), letter.Ordinal
+		info := letterInfo{DeadLetterInfo: connector.DescribeDeadLetter(letter)}
+		info.RowText = asText(info.Row)
+		letters, size, after = append(letters, info), size+len(info.RowText)+len(info.Reason), letter.Ordinal
 	}
 	return object{"dead_letters": letters, "next": next}, nil
 }

@@ -101,7 +101,8 @@ func (a *api) preview(r *http.Request) (any, error) {
 			enough()
 			return
 		}
-		lines, size = append(lines, previewLine{line, asText(line.Fields), text}), size+len(text)
+		shown := previewLine{line, asText(line.Fields), text}
+		lines, size = append(lines, shown), size+max(len(text), len(shown.FieldsText))
 	}))
 	if err != nil && !more {
 		return nil, err

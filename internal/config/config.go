@@ -59,7 +59,7 @@ type Connector struct {
 	TLSKey         Path          `ini:"TLSKey" help:"The PEM file with the private key of TLSCertificate."`
 	UnhealthyAfter time.Duration `ini:"UnhealthyAfter" default:"2m" min:"100ms" help:"How long a task may fail, or make no progress, before /healthz answers 503."`
 	LogFormat      string        `ini:"LogFormat" default:"text" oneof:"text,json" help:"How tablefeed run writes its log to stderr."`
-	LogLevel       string        `ini:"LogLevel" default:"info" oneof:"debug,info,warn,error" help:"The least that tablefeed run logs."`
+	LogLevel       string        `ini:"LogLevel" default:"info" oneof:"debug,info,warn,warning,error" help:"The least that tablefeed run logs."`
 }
 
 // Validate refuses an address that cannot be listened at, and half of a key pair.

@@ -34,8 +34,8 @@ var (
 		`Ingest(BatchSize|CheckFinished|KeepFiles|SendByType|SharedPath|DelayMS)|IndexBatchSize|IndexTimeInterval|` +
 		`Log(Level|Directory|File|Echo|Time|MaxSizeKBs|HistorySize|ArchiveDirectory|TypeCSVs)|LicenseServer\w+|\w+Clients|EnableViewServer`)
 
-	// ourLogLevel tells the setting of [Connector] from IDOL's of the same name, by the value.
-	ourLogLevel = anyOf(`LogLevel=(debug|info|warn|error)`)
+	// idolLogLevels tell IDOL's LogLevel from the setting of [Connector].
+	idolLogLevels = anyOf(`always|normal|full`)
 
 	isTrue, isFalse = anyOf(`true|yes|y|on|1`), anyOf(`false|no|n|off|0`)
 
@@ -151,7 +151,7 @@ func (l *loader) sift(s *section) (skipped []string) {
 	var cfs []entry
 	for _, e := range s.entries {
 		switch message, known := l.verdict(e); {
-		case !known, ourLogLevel.MatchString(e.key+"="+e.value) && strings.EqualFold(s.name, connector):
+		case !known, strings.EqualFold(s.name, connector) && strings.EqualFold(e.key, "LogLevel") && !idolLogLevels.MatchString(e.value):
 			continue
 		case cfsKeys.MatchString(e.key):
 			cfs = append(cfs, e)
