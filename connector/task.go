@@ -201,6 +201,10 @@ func (t *task) check(ctx context.Context) (err error) {
 		t.prefix, t.suffix = t.events().Affixes()
 		bindErr = t.checkDocument()
 	}
+	if bindErr == nil && t.table != nil {
+		_, plainReference := t.events().Keys("")
+		t.table.Folds = plainReference && !slices.ContainsFunc(t.sinks, func(d *destination) bool { return !d.isIndex })
+	}
 	return errors.Join(bindErr, err)
 }
 

@@ -39,6 +39,10 @@ func (f *flight) render(events []Event) error {
 				return err
 			}
 		}
+		if event.Covered {
+			event.Reference, f.rendered = event.Task.reference(event.Row), append(f.rendered, document.Change{})
+			continue
+		}
 		change, buf, err := event.Task.Render(f.buf, event.Row)
 		change.Origin = event.Task.Origin
 		f.buf, f.rendered = buf, append(f.rendered, change)

@@ -43,6 +43,11 @@ type Event struct {
 	Reference string
 	// Fault is why the event cannot be delivered. The source or the loop sets it.
 	Fault string
+	// Covered is set by a source that will not settle the event until a later one,
+	// which replaces it, is delivered. It gets its Reference, and is not sent.
+	Covered bool
+	// Again marks a batch of Covered events that the loop has seen, and now only settles.
+	Again bool
 	// ID is set by a loop that has IDs.
 	ID document.EventID
 	// Reached is set by the loop if one sink has refused the event, but another has it.

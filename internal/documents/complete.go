@@ -105,7 +105,7 @@ func (c *completion) begin(batch fetchtask.Batch) error {
 	for _, event := range c.events {
 		role := passed
 		switch {
-		case event.Fault != "":
+		case event.Fault != "" || event.Covered:
 		case c.syncs() && event.Task == c.remover:
 			if event.Row.Rows != rows {
 				rows = event.Row.Rows

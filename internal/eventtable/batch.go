@@ -77,7 +77,11 @@ func (p *Pass) nextBatch(ctx context.Context, stage []*stream) (*batch, error) {
 
 // take moves a stream's next row into the batch.
 func (b *batch) take(s *stream) (err error) {
-	b.events = append(b.events, fetchtask.Event{Task: s.Task, Row: s.page.Rows.Row(s.row)})
+	swept := s.replay != nil && s.fold.covered > 0
+	if swept {
+		s.fold.covered--
+	}
+	b.events = append(b.events, fetchtask.Event{Task: s.Task, Row: s.page.Rows.Row(s.row), Covered: swept, Again: swept})
 	c := claim{stream: s, key: s.page.Keys.Row(s.row), event: &b.events[len(b.events)-1], at: b.pass.position}
 	last := true
 	if s.census != nil {

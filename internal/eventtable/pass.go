@@ -54,6 +54,12 @@ func Open(ctx context.Context, stages []Stage, spoolDir string, stop <-chan stru
 		}
 		p.stages, p.streams = append(p.stages, streams), append(p.streams, streams...)
 	}
+	if s := p.streams[0]; len(p.streams) == 1 {
+		if s.Folds && !s.wary {
+			s.fold = &fold{byReference: spill.NewSorter(spoolDir)}
+		}
+		s.wary = false
+	}
 	go p.readAll(ctx)
 	return p, nil
 }
@@ -66,12 +72,18 @@ func (p *Pass) Read(ctx context.Context) (fetchtask.Batch, error) {
 			return nil, io.EOF
 		default:
 		}
-		b, err := p.nextBatch(ctx, p.stages[0])
+		early, err := p.sweep(ctx, p.stages[0][0])
+		var b *batch
+		if early == nil && err == nil {
+			b, err = p.nextBatch(ctx, p.stages[0])
+		}
 		switch {
 		case errors.Is(err, errCut):
 			return nil, io.EOF
 		case err != nil:
 			return nil, err
+		case early != nil:
+			return early, nil
 		case len(b.events) > 0:
 			return b, nil
 		}

@@ -32,7 +32,7 @@ func firstSpoolLimit(dialect *database.Dialect) int64 {
 // readAll copies every table into its spool.
 func (p *Pass) readAll(ctx context.Context) {
 	defer close(p.readerDone)
-	tx, end, err := p.beginRead(ctx)
+	tx, err := p.beginRead(ctx)
 	if err != nil {
 		err = p.streams[0].blame("SQL", err)
 	}
@@ -49,23 +49,23 @@ func (p *Pass) readAll(ctx context.Context) {
 			s.publish()
 		}
 	}
-	end()
+	if tx != nil {
+		_ = tx.Rollback()
+	}
+	if f := p.streams[0].fold; f != nil && f.rows > 0 && ctx.Err() == nil {
+		f.conclude()
+	}
 	// SQLite cannot delete while we read, and a census needs no lock.
 	for _, s := range p.streams {
 		s.publish()
 	}
 }
 
-func (p *Pass) beginRead(ctx context.Context) (tx *database.Tx, end func(), err error) {
+func (p *Pass) beginRead(ctx context.Context) (*database.Tx, error) {
 	if p.snapshot != nil {
-		tx, err = p.snapshot.BeginRead(ctx)
-	} else {
-		tx, err = p.db.BeginRead(ctx)
+		return p.snapshot.BeginRead(ctx)
 	}
-	if err != nil {
-		return nil, func() {}, err
-	}
-	return tx, func() { _ = tx.Rollback() }, nil
+	return p.db.BeginRead(ctx)
 }
 
 // read spools one table's rows, and takes their census unless they stream.
@@ -115,6 +115,8 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 	defer cursor.Close()
 	// Otherwise nothing is taken from the stream until the read has ended.
 	pacing := s.census == nil && !s.merged && s.db.Dialect != database.SQLite
+	folding := s.fold != nil && s.plan.mayFold()
+	references := s.Task.ReferenceColumns()
 	next := s.pages.Get()
 	for pages, more := 0, true; more; pages++ {
 		if more, err = cursor.Read(&next.Chunk, s.settings.BatchSize, s.settings.BatchBytes); err != nil {
@@ -136,6 +138,9 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		}
 		if err == nil {
 			err = s.queue.Put(next.encode())
+		}
+		if err == nil && folding && s.fold.note(&next.Rows, references) != nil {
+			folding, s.fold.rows = false, 0
 		}
 		// A key may be settled only with all of its rows, and merged events only
 		// with all that come before them, so nothing else can be cut short.

@@ -1,6 +1,7 @@
 package eventtable
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -27,6 +28,8 @@ type stream struct {
 	direct   chan *page
 	runAhead func()
 	queue    *spill.Queue
+	fold     *fold        // nil if none is allowed
+	replay   *spill.Queue // for its second sweep, which comes before the rest of queue
 
 	// The reader sets these before it closes ready. Plan stays nil if the table is empty.
 	plan    *plan
@@ -42,6 +45,8 @@ type stream struct {
 	page  *page // being handed out
 	row   int   // next in page
 	ended bool
+	// spooledAt is the position of page among the rows that came through queue, or -1.
+	spooledAt, spooled int
 
 	stuck suspects // found while settling
 }
@@ -70,7 +75,7 @@ func (s *stream) fill(ctx context.Context) error {
 	}
 	select {
 	case s.page = <-s.direct:
-		if s.row = 0; s.page != nil {
+		if s.row, s.spooledAt = 0, -1; s.page != nil {
 			return nil
 		}
 	case <-ctx.Done():
@@ -78,7 +83,12 @@ func (s *stream) fill(ctx context.Context) error {
 	}
 	for {
 		next := s.pages.Get()
-		record, err := s.queue.Get(ctx, next.buf)
+		record, err := cmp.Or(s.replay, s.queue).Get(ctx, next.buf)
+		if errors.Is(err, io.EOF) && s.replay != nil {
+			s.replay.Close()
+			s.replay = nil
+			continue
+		}
 		if errors.Is(err, io.EOF) {
 			s.ended = true
 			return nil
@@ -89,7 +99,7 @@ func (s *stream) fill(ctx context.Context) error {
 		// Rows without a whole census cannot be settled. The queue ends with the cause.
 		if s.census == nil || s.census.complete {
 			next.decode(record, s.plan)
-			s.page, s.row = next, 0
+			s.page, s.row, s.spooledAt, s.spooled = next, 0, s.spooled, s.spooled+next.Rows.Len()
 			return nil
 		}
 	}
@@ -97,6 +107,12 @@ func (s *stream) fill(ctx context.Context) error {
 
 func (s *stream) close() {
 	s.queue.Close()
+	if s.fold != nil {
+		s.fold.byReference.Close()
+		if q := cmp.Or(s.replay, s.fold.again); q != nil {
+			q.Close()
+		}
+	}
 	if s.census != nil {
 		s.census.close()
 	}

@@ -32,6 +32,9 @@ type Settings struct {
 type Table struct {
 	Task *fetchtask.Task
 
+	// Folds may be set where all sinks are indexes, and equal ReferenceColumns give equal references.
+	Folds bool
+
 	db       *database.DB
 	settings Settings
 	query    *statement.Query
@@ -39,6 +42,7 @@ type Table struct {
 
 	spoolLimit int64
 	suspects   suspects
+	wary       bool // the latest fold did not get to settle, so the next pass does without
 }
 
 // New checks the statements as text, without connecting. Its error joins one

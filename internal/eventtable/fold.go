@@ -1,0 +1,171 @@
+package eventtable
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tablefeed/tablefeed/document"
+	"github.com/tablefeed/tablefeed/fetchtask"
+	"github.com/tablefeed/tablefeed/internal/spill"
+)
+
+const (
+	// foldRows bounds the events that one fold looks through, and so how long nothing is deleted.
+	foldRows = 1 << 20
+	// A fold is worth its second sweep if it saves one in foldWorth of the sink's work.
+	foldWorth = 4
+)
+
+// A fold spares a slow index the spooled events that later ones replace. A first
+// sweep delivers the others and deletes nothing. Only when they have all arrived
+// does a second sweep settle every event, in order and with the usual guard. If
+// the first meets a fault, the events stay for a pass without a fold.
+type fold struct {
+	// The reader sets these, and then ready.
+	byReference *spill.Sorter // reference, reference, position among the spooled rows
+	rows        int
+	replaced    []bool
+	ready       atomic.Bool
+
+	decided bool
+	again   *spill.Queue // the pages of the first sweep; nil unless that is under way
+	open    int          // its batches that may not be done
+	done    chan struct{}
+	faulted atomic.Bool
+	covered int // events that the first sweep has given, and the second has yet to
+}
+
+// mayFold is true where an event makes all earlier ones of its document void.
+func (p *plan) mayFold() bool {
+	uses := p.Task.ReferenceColumns()
+	distinct := p.streams() && !slices.ContainsFunc(p.keys, func(key string) bool { return !slices.Contains(uses, key) })
+	// The second sweep completes no document, and so could not witness one.
+	witnessed := p.settings.Fingerprints != nil && p.replaceable()
+	return p.Task.OperationColumn == "" && p.Task.Op != document.Update && !distinct && !witnessed
+}
+
+// note is given each page that goes to the spool.
+func (f *fold) note(rows *document.Rows, references []string) error {
+	if f.rows >= foldRows {
+		return nil
+	}
+	key := document.Rows{Columns: references}
+	columns := make([]int, len(references))
+	for i, name := range references {
+		if columns[i] = rows.Column(name); columns[i] < 0 {
+			return nil // rendering will say so
+		}
+	}
+	for i := range rows.Len() {
+		key.Reset()
+		for _, column := range columns {
+			key.Append(rows.Row(i).Value(column))
+		}
+		id := idOf(key.Row(0))
+		if err := f.byReference.Add(spill.Record{id.Hi, id.Lo, uint64(f.rows)}); err != nil {
+			return err
+		}
+		f.rows++
+	}
+	return nil
+}
+
+// conclude leaves the fold unready after an error, and the pass then does without.
+func (f *fold) conclude() {
+	defer f.byReference.Close()
+	f.replaced = make([]bool, f.rows)
+	var last spill.Record
+	for record, err := range f.byReference.Sorted() {
+		if err != nil {
+			return
+		}
+		if record[0] == last[0] && record[1] == last[1] {
+			f.replaced[last[2]] = true
+		}
+		last = record
+	}
+	f.ready.Store(true)
+}
+
+// sweep returns the next batch of the first sweep, or nil if none is under way.
+func (p *Pass) sweep(ctx context.Context, s *stream) (fetchtask.Batch, error) {
+	f := s.fold
+	if f == nil || f.decided && f.again == nil {
+		return nil, nil
+	}
+	err := s.fill(ctx)
+	within := err == nil && s.page != nil && s.spooledAt >= 0 && f.ready.Load() && s.spooledAt < f.rows
+	switch {
+	case f.again != nil && within && !f.faulted.Load():
+	case f.again != nil && (err == nil || errors.Is(err, errCut)):
+		return nil, s.turnBack(ctx)
+	case !within || p.position == 0: // so that a pass that is cut short has still come on
+		return nil, err
+	default:
+		rest := f.replaced[s.spooledAt:]
+		if f.decided = true; foldWorth*count(rest) < len(rest) {
+			return nil, nil
+		}
+		f.again, f.done, s.wary = spill.NewQueue(s.spoolDir, 0), make(chan struct{}, len(rest)), true
+	}
+	b := &earlyBatch{fold: f, page: s.page, pages: s.pages, events: make([]fetchtask.Event, s.page.Rows.Len())}
+	for i := range b.events {
+		b.events[i] = fetchtask.Event{Task: s.Task, Row: s.page.Rows.Row(i), Covered: f.replaced[s.spooledAt+i]}
+	}
+	s.page, f.open, f.covered = nil, f.open+1, f.covered+len(b.events)
+	return b, f.again.Put(b.page.buf)
+}
+
+func count(flags []bool) (n int) {
+	for _, set := range flags {
+		if set {
+			n++
+		}
+	}
+	return n
+}
+
+// turnBack waits for the first sweep's deliveries, and has the stream give its pages again.
+func (s *stream) turnBack(ctx context.Context) error {
+	f := s.fold
+	for ; f.open > 0; f.open-- {
+		select {
+		case <-f.done:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	if f.faulted.Load() {
+		return errCut
+	}
+	if s.page != nil { // the first beyond the fold
+		if err := f.again.Put(s.page.buf); err != nil {
+			return err
+		}
+	}
+	f.again.End(nil)
+	s.page, s.ended, s.wary, s.replay, f.again = nil, false, false, f.again, nil
+	return nil
+}
+
+// An earlyBatch is a page in the first sweep.
+type earlyBatch struct {
+	fold   *fold
+	page   *page
+	pages  spill.Spares[page]
+	events []fetchtask.Event
+}
+
+func (b *earlyBatch) Events() []fetchtask.Event { return b.events }
+func (b *earlyBatch) Partial() bool             { return true }
+
+func (b *earlyBatch) Settle(context.Context) error {
+	if slices.ContainsFunc(b.events, func(e fetchtask.Event) bool { return e.Fault != "" }) {
+		b.fold.faulted.Store(true)
+	}
+	b.pages.Put(b.page)
+	b.fold.done <- struct{}{}
+	return nil
+}
