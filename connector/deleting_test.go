@@ -186,3 +186,17 @@ func TestIDsThatAreUsedAgainAreDelivered(t *testing.T) {
 		r.expect(index{"1": "again", "500": "x"})
 	})
 }
+
+func TestTheDeleteOfARunOfKeysLeavesTheNextRecordAlone(t *testing.T) {
+	onEach(t, func(r *rig) {
+		r.exec(keyedEvents)
+		r.insert("events", 3000, func(i int) string { return fmt.Sprintf("%d,'x'", i) })
+		commit := r.begin("INSERT INTO events VALUES (3001, 'late')")
+		defer commit()
+		r.once(addTask("SELECT * FROM events", "BatchSize=100"))
+		r.expect(numbered(3000, func(int) string { return "x" }), "events")
+		if n := r.sink.changes(); n != 3000 {
+			r.Errorf("%d changes were sent", n)
+		}
+	}, withServer...)
+}

@@ -69,7 +69,7 @@ func (w *writer) drain(ctx context.Context, j *job, source fetchtask.Source, loo
 	if loop.Patience = cmp.Or(loop.Patience, patience); w.options.Once && j.outage.active() {
 		loop.Patience = min(loop.Patience, giveUpAfter-time.Since(j.outage.since))
 	}
-	loop.BeforeSend = w.proveLock
+	loop.BeforeSend, loop.Stopping = w.proveLock, w.stopping
 	loop.OnRetry = func(err error) { j.outage.report(j.log, "the sink is failing; trying again", err) }
 	if err = loop.Run(ctx, source); err != nil {
 		clear(w.tidy)

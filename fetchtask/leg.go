@@ -76,7 +76,7 @@ func (l *leg) pack(f *flight) {
 			task = f.events[i].Task
 			takes = l.Tasks == nil || slices.Contains(l.Tasks, task.Name)
 		}
-		if !takes || f.events[i].Fault != "" {
+		if !takes || f.events[i].Fault != "" || f.events[i].Covered {
 			continue
 		}
 		if l.members = append(l.members, i); index {
@@ -141,8 +141,13 @@ func (l *leg) send(ctx context.Context, loop *Loop, f *flight, p parcel) (map[st
 func (l *leg) apply(ctx context.Context, loop *Loop, changes []document.Change) ([]Refusal, error) {
 	pace := backoff.NewExponentialBackOff()
 	pace.InitialInterval, pace.MaxInterval = 50*time.Millisecond, 2*time.Second
+	pauses, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	if loop.Stopping != nil {
+		defer context.AfterFunc(loop.Stopping, giveUp)()
+	}
 	var veto error
-	refusals, err := backoff.Retry(ctx, func() ([]Refusal, error) {
+	refusals, err := backoff.Retry(pauses, func() ([]Refusal, error) {
 		if loop.BeforeSend != nil {
 			if veto = loop.BeforeSend(ctx); veto != nil {
 				return nil, backoff.Permanent(veto)

@@ -21,6 +21,8 @@ type Loop struct {
 	// Patience is how long a failing sink is tried again before Run gives up.
 	// Zero means one attempt.
 	Patience time.Duration
+	// Stopping, if set, ends that patience once it is done. An attempt under way goes on.
+	Stopping context.Context
 	// BeforeSend, if set, is asked before every attempt. Its error ends Run.
 	BeforeSend func(context.Context) error
 	// OnRetry, if set, hears of each failed attempt that will be made again.
@@ -109,11 +111,15 @@ func (l *Loop) finish(ctx context.Context, f *flight) error {
 	if f.err != nil {
 		return f.err
 	}
-	if err := l.DeadLetters.Record(ctx, f.events); err != nil {
+	events := f.events
+	if len(events) > 0 && events[0].Again {
+		events = nil
+	}
+	if err := l.DeadLetters.Record(ctx, events); err != nil {
 		return err
 	}
 	if l.OnDone != nil {
-		l.OnDone(f.events)
+		l.OnDone(events)
 	}
 	if f.completes == nil {
 		return nil

@@ -20,9 +20,9 @@ type Match struct {
 	// Unique says that a unique index covers Columns, so that each column's own
 	// collation is enough. Otherwise text must match byte for byte.
 	Unique bool
-	// NoRanges keeps consecutive integers in the list. InnoDB's delete of a
-	// range waits for the record after it too.
-	NoRanges bool
+	// ShortRanges leaves the last of some consecutive integers to the list. InnoDB
+	// locks the record after a range too, and that is then one of the keys.
+	ShortRanges bool
 	And      string // a condition to AND inside the parentheses
 }
 
@@ -63,7 +63,7 @@ func (d *Dialect) Expand(parts []string, m Match) []Statement {
 
 	if integers, ok := d.integerKeys(m); ok {
 		for chunk := range slices.Chunk(integers, d.maxKeys) {
-			add("", func(c *clause) { c.integers(d.keyColumn(m, 0).name, chunk, !m.NoRanges) })
+			add("", func(c *clause) { c.integers(d.keyColumn(m, 0).name, chunk, m.ShortRanges) })
 		}
 		return statements
 	}
@@ -210,11 +210,13 @@ func (c *clause) bind(arg any) string {
 }
 
 // integers matches a column against sorted, distinct integers.
-func (c *clause) integers(name string, keys []int64, ranges bool) {
+func (c *clause) integers(name string, keys []int64, short bool) {
 	var runs [][]int64
 	for start, i := 0, 1; i <= len(keys); i++ {
 		if i == len(keys) || keys[i] != keys[i-1]+1 {
-			if ranges && i-start >= minRun {
+			if i-start >= minRun && short {
+				runs = append(runs, keys[start:i-1])
+			} else if i-start >= minRun {
 				runs = append(runs, keys[start:i])
 			}
 			start = i

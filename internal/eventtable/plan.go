@@ -156,7 +156,7 @@ func (p *plan) findKeys() error {
 		}
 	}
 	p.match.Unique = p.unique && p.plain
-	p.match.NoRanges = p.db.Dialect == database.MySQL && p.indexed
+	p.match.ShortRanges = p.db.Dialect == database.MySQL && p.indexed
 	if p.delete.Opaque && !p.delete.Nested {
 		p.match.Qualifier = qualifier(p.delete.Table)
 	}
