@@ -54,7 +54,7 @@ func (s *Service) reload(ctx context.Context) (Reloaded, error) {
 		selected = slices.DeleteFunc(selected, func(t *task) bool { return !strings.EqualFold(t.Name, s.options.Task) })
 	}
 	// A crew that has stopped for good gets another chance.
-	fresh := slices.DeleteFunc(next.configured(), func(g *group) bool { return s.runs(g) || s.hasRunItsCycles(g) })
+	fresh := slices.DeleteFunc(next.configured(), s.keeps)
 	if err := next.vetGroups(ctx, fresh, old); err != nil {
 		return Reloaded{}, err
 	}

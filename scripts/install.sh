@@ -3,7 +3,7 @@
 #
 # usage: scripts/install.sh PART...
 #   debian         Debian's PostgreSQL, MariaDB, PgBouncer, RabbitMQ, ActiveMQ and JDK;
-#                  no service is started
+#                  fakeroot and systemd for the test of the package; no service is started
 #   chromium       Debian's Chromium and DejaVu fonts, for the tests of the page
 #   mysql          conda-forge's MySQL server
 #   opensearch     conda-forge's OpenSearch, with its Java
@@ -26,7 +26,7 @@ debian() {
 	command -v apt-get >/dev/null ||
 		fail "There is no apt-get here. Install PostgreSQL, MariaDB, PgBouncer and RabbitMQ, and put postgres, mariadbd, pgbouncer, rabbitmq-server and erl on PATH."
 	missing=
-	for package in postgresql mariadb-server pgbouncer sqlite3 rabbitmq-server activemq; do
+	for package in postgresql mariadb-server pgbouncer sqlite3 rabbitmq-server activemq fakeroot systemd; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' $package 2>/dev/null)" = installed ] || missing="$missing $package"
 	done
 	command -v javac >/dev/null || missing="$missing default-jdk-headless" # for the JMS consumer
