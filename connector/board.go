@@ -53,6 +53,8 @@ type TaskState struct {
 	// but from the start of the process for a task that has never been drained.
 	Lag         time.Duration
 	DeadLetters int
+	// StateRead is false until DeadLetters has been counted once.
+	StateRead bool
 }
 
 // A board is what a service knows of its tasks. It outlasts reloads.

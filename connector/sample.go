@@ -125,7 +125,7 @@ func (s *Service) readState(ctx context.Context, release func(time.Time)) {
 	for _, l := range s.board.lines {
 		stored := lookUp(progress, l.Name)
 		l.caughtUp, l.LastSuccess = later(l.caughtUp, stored.CaughtUp), later(l.LastSuccess, stored.LastSuccess)
-		l.DeadLetters = countLetters(letters, l.tasks).Open
+		l.DeadLetters, l.StateRead = countLetters(letters, l.tasks).Open, true
 	}
 }
 

@@ -64,7 +64,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		counter(retriesMetric, t.Retries, name)
 		out <- deliveries(t)
 		gauge(ageMetric, t.Lag.Seconds(), name)
-		gauge(deadLettersMetric, float64(t.DeadLetters), name)
+		if t.StateRead {
+			gauge(deadLettersMetric, float64(t.DeadLetters), name)
+		}
 		gauge(lockMetric, oneIf(t.Leading), name, label(t.Group))
 		gauge(pausedMetric, oneIf(t.Paused), name)
 		gauge(failingMetric, oneIf(t.LastError != ""), name)
