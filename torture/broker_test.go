@@ -86,10 +86,6 @@ func newBrokerTrial(t *testing.T) *trial {
 	uri, err := amqp091.ParseURI(server.URL)
 	check(t, err)
 	tr.broker = &broker{server: server, network: testserver.NewProxy(t, uri.String())}
-	// RabbitMQ 3.10, if it is killed a moment after it has declared a queue, may come back
-	// without that latest one, and so without messages that it has confirmed. The trial
-	// would blame tablefeed, so the queues are made beforehand, the idle one last.
-	tr.broker.declare(t, relayQueue, witnessQueue, watchQueue, idleQueue)
 
 	path := filepath.Join(tr.dir, "connector.ini")
 	text, err := os.ReadFile(path)

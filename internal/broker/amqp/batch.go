@@ -71,7 +71,12 @@ func (b *batch) setAside(ctx context.Context) error {
 		}
 	case c.config.rejectsToErrorQueue():
 		// The broker would drop them without a word if it had been deleted since.
-		return c.atDesk(ctx, func(l *link) error { return l.ensureQueue(ctx, c.config.ErrorQueue, false) })
+		return c.atDesk(ctx, func(l *link) error {
+			if err := l.ensureQueue(ctx, c.roster, c.config.ErrorQueue, false); err != nil {
+				return err
+			}
+			return l.persist(ctx)
+		})
 	case c.config.deadLetter("discard"):
 		first := b.deliveries[faulty[0]]
 		c.options.Log.Warn("discarding messages", "count", len(faulty), "queue", first.feed.queue, "id", first.MessageId, "reason", b.events[faulty[0]].Fault)

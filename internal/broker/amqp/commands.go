@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -106,7 +107,7 @@ func Publish(ctx context.Context, c Config, eventType string, bodies [][]byte) (
 		letters[i] = letter{Publishing: publishing(m, now), to: place{c.eventExchange(), eventType}}
 	}
 	c.DropUnheard = false // or the broker would not tell
-	p := newPublisher(c)
+	p := newPublisher(c, slog.Default())
 	defer p.close()
 	refusals, err := p.publish(ctx, letters)
 	switch {

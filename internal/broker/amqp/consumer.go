@@ -26,6 +26,7 @@ type Consumer struct {
 	config  Config
 	options ConsumerOptions
 	fence   fence
+	roster  roster
 	session atomic.Pointer[session]
 	proven  bool     // every queue is known to send what is rejected to ErrorQueue
 	warned  []string // the queues for which the log has said otherwise
@@ -49,7 +50,10 @@ func NewConsumer(c Config, o ConsumerOptions) *Consumer {
 			o.Queues = []string{s.Queue}
 		}
 	}
-	return &Consumer{config: c, options: o, fence: newFence(), publisher: newPublisher(c), deskTurn: make(chan struct{}, 1)}
+	return &Consumer{
+		config: c, options: o, fence: newFence(), roster: newRoster(o.Log),
+		publisher: newPublisher(c, o.Log), deskTurn: make(chan struct{}, 1),
+	}
 }
 
 // Turn connects if need be.
@@ -97,13 +101,13 @@ func (c *Consumer) connect(ctx context.Context) (s *session, err error) {
 // place that decides what its queues are like.
 func (c *Consumer) declareQueues(ctx context.Context, l *link) error {
 	if c.config.rejectsToErrorQueue() {
-		if err := l.ensureQueue(ctx, c.config.ErrorQueue, false); err != nil {
+		if err := l.ensureQueue(ctx, c.roster, c.config.ErrorQueue, false); err != nil {
 			return err
 		}
 	}
 	c.proven = true
 	for _, queue := range c.options.Queues {
-		if err := l.ensureQueue(ctx, queue, true); err != nil {
+		if err := l.ensureQueue(ctx, c.roster, queue, true); err != nil {
 			return err
 		}
 		proven, err := l.provesRoute(ctx, queue)

@@ -163,7 +163,8 @@ func TestStrategies(t *testing.T) {
 			same(t, drain(t, consumer), "a bad1 b bad2")
 			consumer.Close()
 			same(t, p.references(name), "")
-			same(t, min(1, strings.Count(log.String(), "WARN")), test.warned)
+			redeclared := strings.Count(log.String(), "declaring a queue again") // ErrorQueue
+			same(t, min(1, strings.Count(log.String(), "WARN")-redeclared), test.warned)
 			if test.moved > 0 {
 				p.await(c.ErrorQueue, test.moved)
 				same(t, p.references(c.ErrorQueue), "bad1 bad2")

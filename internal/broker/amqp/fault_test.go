@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	neturl "net/url"
 	"strings"
 	"testing"
 	"time"
@@ -116,15 +115,7 @@ func TestOnAServerOfItsOwn(t *testing.T) {
 
 func withoutConfigure(t *testing.T, server *testserver.Server, url string) {
 	newPeer(t, url).declare("given", nil)
-	api, err := neturl.Parse(server.URL)
-	ok(t, err)
-	address := "http://" + api.User.String() + "@127.0.0.1:" + api.Query().Get("management") + "/api/permissions/%2f/" + api.User.Username()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, address, strings.NewReader(`{"configure":"","write":".*","read":".*"}`))
-	ok(t, err)
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	ok(t, err)
-	ok(t, response.Body.Close())
+	ok(t, manage(t, server, http.MethodPut, "permissions/%2f/tablefeed", `{"configure":"","write":".*","read":".*"}`).Body.Close())
 
 	c := settings(url)
 	c.DefaultWriteQueue, c.DefaultReadQueue = "given", "given"

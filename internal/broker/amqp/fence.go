@@ -23,7 +23,7 @@ func (f fence) take(ctx context.Context, l *link) error {
 			_, err := channel.QueueDeclare(string(f), false, false, true, false, nil)
 			return err
 		})
-		if hasCode(err, amqp091.AccessRefused) || hasCode(err, amqp091.PreconditionFailed) {
+		if deniesFence(err) {
 			return nil // A user who may declare no queue goes without.
 		}
 		if !hasCode(err, amqp091.ResourceLocked) {
@@ -32,4 +32,9 @@ func (f fence) take(ctx context.Context, l *link) error {
 		time.Sleep(25 * time.Millisecond)
 	}
 	return errors.New("the broker still holds the previous connection; waiting for it to notice, so that order is kept")
+}
+
+// deniesFence reports whether a permission or a limit on queues forbids a fence.
+func deniesFence(err error) bool {
+	return hasCode(err, amqp091.AccessRefused) || hasCode(err, amqp091.PreconditionFailed)
 }

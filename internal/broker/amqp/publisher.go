@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -40,12 +41,13 @@ type publisher struct {
 	turn     chan struct{} // is held for the rest
 	outlet   *outlet
 	ensured  map[place]bool
+	roster   roster
 	large    int // a body above this size may be over the broker's limit
 	progress progress
 }
 
-func newPublisher(c Config) *publisher {
-	p := &publisher{config: c, fence: newFence(), turn: make(chan struct{}, 1), large: 4 << 20}
+func newPublisher(c Config, log *slog.Logger) *publisher {
+	p := &publisher{config: c, fence: newFence(), roster: newRoster(log), turn: make(chan struct{}, 1), large: 4 << 20}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	return p
 }
@@ -134,13 +136,9 @@ func (p *publisher) advance(caller context.Context, a *attempt) error {
 		return nil
 	}
 	round = round[:p.roundLength(round, a.wary)]
-	for i := range round {
-		if to := round[i].to; !p.ensured[to] {
-			if err := p.outlet.link.ensure(p.life, to); err != nil {
-				return err
-			}
-			p.ensured[to] = true
-		}
+	if err := p.prepare(round); err != nil {
+		clear(p.ensured) // None of the new places is known to be on disk.
+		return err
 	}
 	if err := caller.Err(); err != nil {
 		return err
@@ -158,6 +156,23 @@ func (p *publisher) advance(caller context.Context, a *attempt) error {
 		return err
 	}
 	return nil
+}
+
+// prepare sees to it that the letters' places exist, and would outlast a crash of the broker.
+func (p *publisher) prepare(letters []letter) error {
+	known := len(p.ensured)
+	for i := range letters {
+		if to := letters[i].to; !p.ensured[to] {
+			if err := p.outlet.link.ensure(p.life, p.roster, to); err != nil {
+				return err
+			}
+			p.ensured[to] = true
+		}
+	}
+	if len(p.ensured) == known {
+		return nil
+	}
+	return p.outlet.link.persist(p.life)
 }
 
 // roundLength says how many letters to send before waiting for confirms. One that

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -29,7 +30,7 @@ func Open(c Config) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sink{c, catalog, newPublisher(c)}, nil
+	return &Sink{c, catalog, newPublisher(c, slog.Default())}, nil
 }
 
 // SendsIDs makes the sink a fetchtask.Messenger: a change's ID is the message id.

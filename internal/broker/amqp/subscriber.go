@@ -37,7 +37,7 @@ func Subscribe(ctx context.Context, c Config, s Subscriber, unbind []string) err
 		if err := l.declareDurable(ctx, s); err != nil {
 			return err
 		}
-		return l.bind(ctx, s.Queue, s.Types, unbind)
+		return l.bind(ctx, s.Queue, s, unbind)
 	})
 }
 
@@ -96,14 +96,14 @@ func (l *link) declareNonDurable(ctx context.Context, s Subscriber) (queue strin
 }
 
 // bind adds before it takes away, and never lets go of a type that is in both lists.
-func (l *link) bind(ctx context.Context, queue string, types, unbind []string) error {
+func (l *link) bind(ctx context.Context, queue string, s Subscriber, unbind []string) error {
 	exchange := l.config.eventExchange()
 	if err := l.ensureExchange(ctx, exchange); err != nil {
 		return err
 	}
-	for _, eventType := range slices.Concat(types, unbind) {
+	for _, eventType := range slices.Concat(s.Types, unbind) {
 		err := l.ask(ctx, func(channel *amqp091.Channel) error {
-			if slices.Contains(types, eventType) {
+			if slices.Contains(s.Types, eventType) {
 				return channel.QueueBind(queue, eventType, exchange, false, nil)
 			}
 			return channel.QueueUnbind(queue, eventType, exchange, nil)
@@ -112,7 +112,10 @@ func (l *link) bind(ctx context.Context, queue string, types, unbind []string) e
 			return fmt.Errorf("changing the binding of queue %q to %s: %w", queue, place{exchange, eventType}, err)
 		}
 	}
-	return nil
+	if s.Queue == "" {
+		return nil
+	}
+	return l.persistBindings(ctx, queue)
 }
 
 // mourning is how long a Consumer leaves its durable queue deleted. One whose
@@ -137,7 +140,7 @@ func (c *Consumer) declareSubscriber(ctx context.Context, l *link) (queue string
 	if err != nil {
 		return "", err
 	}
-	return queue, l.bind(ctx, queue, s.Types, nil)
+	return queue, l.bind(ctx, queue, s, nil)
 }
 
 func (c *Consumer) resume(ctx context.Context, l *link, s Subscriber) error {

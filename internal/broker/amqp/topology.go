@@ -3,6 +3,7 @@ package amqp
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -47,11 +48,33 @@ func (l *link) declare(ctx context.Context, queue string, arguments amqp091.Tabl
 	})
 }
 
+// A roster remembers, from one connection to the next, which queues were there.
+type roster struct {
+	log *slog.Logger
+	had map[string]bool
+}
+
+func newRoster(log *slog.Logger) roster { return roster{log, map[string]bool{}} }
+
 // ensureQueue declares a queue that is missing, and takes one that exists as it is.
-func (l *link) ensureQueue(ctx context.Context, queue string, read bool) error {
-	if _, found, err := l.look(ctx, queue); found || err != nil {
+func (l *link) ensureQueue(ctx context.Context, r roster, queue string, read bool) error {
+	_, found, err := l.look(ctx, queue)
+	if err != nil {
 		return err
 	}
+	if !found {
+		if r.had[queue] {
+			r.log.Warn("declaring a queue again that was deleted, or that the broker lost; any messages that it held are gone", "queue", queue)
+		}
+		err = l.createQueue(ctx, queue, read)
+	}
+	r.had[queue] = err == nil
+	return err
+}
+
+func (l *link) createQueue(ctx context.Context, queue string, read bool) error {
+	noteDeclaration() // Another connection may see the queue before this one has its answer.
+	defer noteDeclaration()
 	arguments := amqp091.Table{}
 	if read && l.config.rejectsToErrorQueue() {
 		arguments = l.config.deadLetterArguments()
@@ -86,10 +109,10 @@ func (l *link) ensureExchange(ctx context.Context, exchange string) error {
 	return nil
 }
 
-func (l *link) ensure(ctx context.Context, p place) error {
+func (l *link) ensure(ctx context.Context, r roster, p place) error {
 	switch p.exchange {
 	case "":
-		return l.ensureQueue(ctx, p.key, slices.Contains(l.config.ReadQueues(), p.key))
+		return l.ensureQueue(ctx, r, p.key, slices.Contains(l.config.ReadQueues(), p.key))
 	case topicExchange:
 		return nil // Every virtual host has it.
 	}
