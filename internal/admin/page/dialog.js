@@ -1,9 +1,10 @@
 import { h, render } from './dom.js';
-import { button, notice } from './widgets.js';
+import { button, notice, toast } from './widgets.js';
 
 // dialog shows a modal form, and resolves to whether it was accepted. body is called with a
 // function that draws it again. An error of submit is shown above the buttons, and the
-// form stays as it was filled in. Without accept there is only a Close button.
+// form stays as it was filled in. Without accept there is only a Close button, and
+// Enter submits without closing.
 export function dialog({ title, body, accept, submit, ready = () => true, danger, wide }) {
   const element = document.body.appendChild(document.createElement('dialog'));
   element.classList.toggle('wide', Boolean(wide));
@@ -17,11 +18,13 @@ export function dialog({ title, body, accept, submit, ready = () => true, danger
     draw();
     try {
       await submit?.(Object.fromEntries(new FormData(event.target)));
-      element.close('accepted');
+      if (accept) element.close('accepted');
     } catch (error) {
-      [problem, busy] = [error.message, false];
-      draw();
+      problem = error.message;
     }
+    busy = false;
+    if (element.open) draw();
+    else if (problem) toast(problem, 'bad');
   }
 
   const draw = () => render(element, h('form', { onsubmit },

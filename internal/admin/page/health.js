@@ -1,6 +1,6 @@
 import { duration, number, plural, sum } from './format.js';
 
-// Events that have waited less than this many seconds are merely on their way.
+// Events that wait for less than this many seconds are merely on their way.
 const patience = 10;
 
 const states = {
@@ -11,7 +11,7 @@ const states = {
 };
 
 const broken = (task) => Boolean(task.last_error) && task.state !== 'paused';
-const behind = (task) => task.backlog !== 0 && task.lag_seconds >= patience;
+const behind = (task) => task.backlog !== 0 && task.lag_seconds >= patience || task.backlog > 0 && task.wait >= patience;
 
 // standing returns a task's tone and label. A quick run does not show, or it would flicker.
 export function standing(task) {
@@ -38,14 +38,14 @@ export function verdict({ tasks, unhealthy, reload_error: reloadError }) {
     const names = tasks.filter(match).map(({ task }) => task);
     const others = names.length > 5 ? ` and ${number(names.length - 5)} more` : '';
     return names.length > 0 && said(tone, label, `${plural(names.length, 'task')} ${names.length === 1 ? 'is' : 'are'} ${what}`,
-      `${names.slice(0, 5).join(', ')}${others}. Waiting events are kept.`);
+      `The events of ${names.slice(0, 5).join(', ')}${others} are kept meanwhile.`);
   };
   return some(broken, 'bad', 'Failing', 'failing')
     || unhealthy && said('bad', 'Stalled', 'Work has stalled', unhealthy.split('\n').slice(0, 3).join('; '))
     || some((task) => task.state === 'paused', 'warn', 'Paused', 'paused')
     || letters > 0 && said('warn', 'Dead letters', `${plural(letters, 'event')} could not be delivered`, 'Each is kept as a dead letter, with its row and the reason.')
     || some((task) => task.state === 'starting', 'busy', 'Starting', 'starting')
-    || tasks.some(behind) && said('busy', 'Behind', 'Events are waiting', `${number(backlog)} counted, for up to ${duration(lag)}.`)
+    || tasks.some(behind) && said('busy', 'Waiting', 'Events are waiting', `The backlog is ${number(backlog)}, and the longest lag ${duration(lag)}.`)
     || reloadError && said('warn', 'Not reloaded', 'In step, on the old configuration', 'The tasks run as they did before the file was changed.')
     || tasks.length === 0 && said('idle', 'Idle', 'Nothing is running', 'The configuration has no scheduled task, and there is no subscription.')
     || some((task) => task.backlog === null && task.state !== 'stopped', 'idle', 'Not counted', 'not counted yet')

@@ -5,7 +5,7 @@ import { badge, checkbox, choice, empty, heading, select, table, time } from './
 
 const limit = 100;
 const tones = { sent: 'good', received: 'busy', kept: 'warn', rejected: 'bad', republished: 'warn', discarded: 'bad' };
-const boxes = { task: 'Task', type: 'Document or event type', reference: 'Reference', id: 'Message id' };
+const boxes = { task: 'Task', type: 'Type', reference: 'Reference', id: 'Message id' };
 const filter = { outcome: '', task: '', type: '', reference: '', id: '' };
 let following = true;
 

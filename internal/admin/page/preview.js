@@ -17,21 +17,16 @@ export function preview(task) {
     redraw();
   }
 
-  function onkeydown(event) {
-    if (event.key !== 'Enter') return;
-    event.preventDefault();
-    load(event.target.value);
-  }
-
   load('');
   return dialog({
     title: `Preview of ${task}`,
     wide: true,
+    submit: ({ reference }) => void load(reference.trim()),
     body(draw) {
       redraw = draw;
       return [
         h('p.muted', null, `The next ${limit} events, as they would be delivered. Nothing is sent or deleted.`),
-        h('input', { type: 'search', 'aria-label': 'Reference', placeholder: 'Or type one reference, and press Enter', onkeydown }),
+        h('input', { name: 'reference', 'aria-label': 'Reference', placeholder: 'Or a reference, then Enter', autocomplete: 'off' }),
         result ?? loading(),
       ];
     },
@@ -45,7 +40,7 @@ function steps({ lines, more }) {
 
 function step(line) {
   const [label, text] = line.dead_letter ? [badge('bad', 'dead letter'), line.dead_letter]
-    : line.delete ? [badge('idle', 'then, in the database'), line.text]
+    : line.delete ? [badge('idle', 'in the database'), line.text]
       : [badge('busy', line.op), line.fields_text ?? line.text];
   return h('div.hit', null, h('h3', null, label, ' ', line.reference), h('pre', null, text.trim()));
 }

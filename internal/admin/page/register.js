@@ -57,7 +57,7 @@ function queryFields({ brokers, connections }, state) {
     pair(
       field('Database', select([['', 'That of [FetchTasks]'], ...connections.map((name) => [name, `That of ${name}`])], { name: 'connection' })),
       field('Schedule', input('schedule', { placeholder: '@every 1s' }))),
-    field('Delete statement (optional)', sqlBox('delete_sql', { rows: 1, placeholder: 'DELETE FROM outbox WHERE @Clause' }),
+    field('Delete statement (optional)', sqlBox('delete_sql', { rows: 2, placeholder: 'DELETE FROM outbox WHERE @Clause' }),
       'It deletes the rows once they are sent. Without it, a row is sent each time it enters the result.'),
   ];
 }

@@ -11,7 +11,14 @@ import { actionsColumn, badge, button, checkbox, choice, empty, filterBox, icon,
 const shortList = 8;
 const filter = { words: '', attention: false };
 
-export const tasks = tab({ id: 'tasks', title: 'Tasks', load: () => get('tasks'), head, body });
+export const tasks = tab({ id: 'tasks', title: 'Tasks', load, head, body });
+
+// A task's wait is the seconds to its next run, by the server's clock, which the browser's may not match.
+async function load() {
+  const data = await get('tasks');
+  for (const task of data.tasks) task.wait = task.next_run && (new Date(task.next_run) - new Date(data.now)) / 1000;
+  return data;
+}
 
 function head(data) {
   if (!data) return null;
@@ -22,7 +29,7 @@ function head(data) {
 }
 
 function body(data) {
-  const long = data.tasks.length > shortList;
+  const long = data.tasks.length > shortList, rates = rater(data);
   const shown = data.tasks.filter((task) => !long || matches(filter.words, task.task, ...task.sinks) && (!filter.attention || needsAttention(task)));
   const set = (name) => (value) => {
     filter[name] = value;
@@ -30,24 +37,29 @@ function body(data) {
   };
   return [
     data.reload_error && notice('bad', 'The configuration was not reloaded, and the old one goes on', data.reload_error),
-    data.tasks.length > 0 && overview(data),
+    data.tasks.length > 0 && overview(data, rates),
     long && h('div.toolbar', null,
       filterBox('Filter tasks', filter.words, set('words')),
       choice(checkbox(null, filter.attention, set('attention')), 'Only those that need attention'),
       h('span.muted', null, `${shown.length} of ${data.tasks.length}`)),
-    shown.length > 0 ? table('Tasks', columns(data), shown, (task) => task.task, lastError)
+    shown.length > 0 ? table('Tasks', columns(rates), shown, (task) => task.task, lastError)
       : long ? empty('No task matches', 'Change the filter to see more.')
         : empty('No tasks', 'Add one to the configuration and reload it, or register a subscription.'),
     h('small', null, `tablefeed ${data.version}`),
   ];
 }
 
-// The last step of a history is still under way, and would make every chart end in a dip.
-const rates = (history, step) => history.slice(0, -1).map((events) => events / step);
+// rater returns what turns a history into the rates that are drawn. That is only the last two
+// minutes while nothing came before them, and never the step under way, which would be a dip.
+function rater({ tasks: all, history_step_seconds: step }) {
+  const recent = -120 / step - 1;
+  const from = all.some(({ history }) => history.slice(0, recent).some(Boolean)) ? 0 : recent;
+  return (history) => history.slice(from, -1).map((events) => events / step);
+}
 
-function overview({ tasks: all, history_step_seconds: step }) {
+function overview({ tasks: all, history_step_seconds: step }, rates) {
   const { backlog, lag, letters, delivered } = totals(all);
-  const flow = rates(all[0].history.map((_, at) => sum(all, (task) => task.history[at])), step);
+  const flow = rates(all[0].history.map((_, at) => sum(all, (task) => task.history[at])));
   const uncounted = all.filter((task) => task.backlog === null).length;
   const figure = (name, value) => h('div.card.padded', null, h('dt', null, name), h('dd', null, value));
   return h('div.overview', null,
@@ -62,25 +74,23 @@ function overview({ tasks: all, history_step_seconds: step }) {
 const lettersLink = (count, task) => count === 0 ? '0'
   : h('a.toned.warn', { href: `#dead-letters?${new URLSearchParams({ task })}` }, number(count));
 
-const columns = ({ now, history_step_seconds: step }) => [
+const columns = (rates) => [
   { title: 'Task', class: 'name', cell: (task) => [task.task, task.sinks.length > 0 && h('small', null, `to ${task.sinks.map(sinkName).join(', ')}`)] },
   { title: 'State', class: 'state', cell: (task) => badge(...standing(task)) },
   { title: 'Backlog', class: 'number', cell: (task) => task.backlog === null ? 'unknown' : number(task.backlog) },
   { title: 'Lag', class: 'number', cell: (task) => task.lag_seconds === null ? 'unknown' : duration(task.lag_seconds) },
   { title: 'Dead letters', class: 'number', cell: (task) => lettersLink(task.dead_letters, task.task) },
-  { title: 'Throughput', class: 'flow', cell: (task) => trend(rates(task.history, step)) },
-  { title: 'Next run', class: 'next', cell: (task) => [nextRun(task, now), h('small', null, task.schedule)] },
+  { title: 'Throughput', class: 'flow', cell: (task) => trend(rates(task.history)) },
+  { title: 'Next run', class: 'next', cell: (task) => [nextRun(task), h('small', null, task.schedule)] },
   actionsColumn(actions),
 ];
 
 const trend = (flow) => h('div.trend', null, sparkline(flow), rate(flow.at(-1)));
 
-// nextRun goes by the server's clock, which the browser's may not match.
-function nextRun(task, now) {
+function nextRun(task) {
   if (task.state === 'standby') return 'elsewhere';
-  if (!task.next_run) return task.schedule === '' && !['paused', 'stopped'].includes(task.state) ? 'as messages come' : 'none';
-  const wait = (new Date(task.next_run) - new Date(now)) / 1000;
-  return wait <= 1 ? 'now' : `in ${duration(wait)}`;
+  if (!task.next_run) return task.schedule === '' && !['paused', 'stopped'].includes(task.state) ? 'on arrival' : 'none';
+  return task.wait <= 1 ? 'now' : `in ${duration(task.wait)}`;
 }
 
 function lastError({ last_error: error, failing_since: since, last_success: success }) {
