@@ -3,7 +3,7 @@ LDFLAGS := -s -w -X main.version=$(VERSION)
 BUILD   := -trimpath -ldflags '$(LDFLAGS)'
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo test servers lint cross dist docs torture bench bench-backlog bench-sync bench-sinks bench-brokers bench-idle bench-triggers
+.PHONY: help build install demo test servers lint cross dist docs torture bench bench-backlog bench-scale bench-sync bench-sinks bench-brokers bench-idle bench-triggers
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,11 +43,14 @@ docs: ## write the settings' reference from their declarations
 torture: ## kill the connector 1,000 times under load, then compare index and table
 	go test ./torture -run TestTorture -timeout 0 -v -args -full
 
-bench: build bin/bento ## race Bento on one table; options in ARGS, such as ARGS='-server mariadb'
+bench: build bin/bento ## run the matrix of cases beside Bento; options in ARGS, such as ARGS='-only postgres,keys -rounds 1'
 	go -C bench run . -bin ../bin $(ARGS)
 
 bench-backlog: build ## drain 1 million and 10 million events, to show flat memory and a steady rate
 	go -C bench run . -bin ../bin -backlog $(ARGS)
+
+bench-scale: build ## time dead letters, status and a subscription at one size and at ten times it
+	go -C bench run . -bin ../bin -scale $(ARGS)
 
 bench-sync: build ## measure a sync task, backfill and verify; options in ARGS, such as ARGS=-opensearch
 	go -C bench run . -bin ../bin -sync $(ARGS)

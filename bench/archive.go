@@ -62,6 +62,9 @@ type query struct {
 	Scroll   string   `json:"scroll"`
 	ScrollID string   `json:"scroll_id"`
 	IDs      []string `json:"ids"`
+	Query    struct {
+		MatchAll struct{} `json:"match_all"`
+	} `json:"query"`
 }
 
 func (a *archive) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -40,9 +40,13 @@ func post(t *testing.T, url, body string) string {
 
 func serve(t *testing.T) (*standIn, string) {
 	sink := newStandIn(len(texts), texts)
-	server := httptest.NewServer(sink)
+	return sink, listen(t, sink)
+}
+
+func listen(t *testing.T, h http.Handler) string {
+	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
-	return sink, server.URL
+	return server.URL
 }
 
 func TestStandInAnswersAsOpenSearchDoes(t *testing.T) {
@@ -75,27 +79,6 @@ func TestStandInNoticesWrongDocuments(t *testing.T) {
 		post(t, url+"/_bulk?filter_path=errors", body)
 		if _, err := sink.missing(); err == nil {
 			t.Errorf("%s: accepted", name)
-		}
-	}
-}
-
-func TestReportJudgesMediansAndTheHighestPeak(t *testing.T) {
-	var out strings.Builder
-	err := reportRace(&out, []*entry{
-		{contenders["bento"], 600, []result{{3, 4, 200}, {30, 4, 200}, {2, 4, 200}}},
-		{contenders["plain"], 600, []result{{2, 1, 30}, {1, 1, 65}, {9, 1, 30}}},
-		{contenders["idx"], 600, []result{{2.5, 2, 64}}},
-	}, "postgres")
-	if err != nil {
-		t.Fatal(err)
-	}
-	got := strings.Join(strings.Fields(out.String()), " ")
-	for _, want := range []string{
-		"no template 600 300 1.00 65.0 1.50 0.25 at most 64 MiB: MISSED; at least 1.5x: met",
-		"IDX template 600 240 2.00 64.0 1.20 0.50 at most 64 MiB: met; at least 1.5x: MISSED",
-	} {
-		if !strings.Contains(got, want) {
-			t.Errorf("no %q in\n%s", want, &out)
 		}
 	}
 }

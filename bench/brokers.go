@@ -40,16 +40,11 @@ func runBrokers(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	server, err := testserver.Start(ctx, "rabbitmq", testserver.Options{Durable: true})
-	if err != nil {
+	var stop func()
+	if b.queue, stop, err = startQueue(ctx); err != nil {
 		return err
 	}
-	defer server.Stop()
-	uri, err := amqp091.ParseURI(server.URL)
-	if err != nil {
-		return err
-	}
-	b.queue = queue(uri.String())
+	defer stop()
 	return b.runAll(ctx, o, trials, func() error {
 		// Recording a drain makes the bare loops' messages tablefeed's own.
 		if _, err := b.writeAndVisit(ctx, &trial{entry: line("", "write.ini")}, b.record); err != nil {
@@ -57,6 +52,20 @@ func runBrokers(ctx context.Context, o options) error {
 		}
 		return nil
 	})
+}
+
+// startQueue starts a RabbitMQ of its own, which stop ends.
+func startQueue(ctx context.Context) (q queue, stop func(), err error) {
+	server, err := testserver.Start(ctx, "rabbitmq", testserver.Options{Durable: true})
+	if err != nil {
+		return "", nil, err
+	}
+	uri, err := amqp091.ParseURI(server.URL)
+	if err != nil {
+		server.Stop()
+		return "", nil, err
+	}
+	return queue(uri.String()), server.Stop, nil
 }
 
 func (b *brokerBench) record(d *amqp091.Delivery) {

@@ -21,6 +21,22 @@ type contender struct {
 	sink     string   // the settings of tablefeed's sink, or "" for OpenSearch
 	says     string   // what it must print
 	peer     bool     // the one to beat; it runs until it is stopped
+	endless  bool     // it too runs until it is stopped
+	status   int      // its exit status
+	job      job
+}
+
+// A job is how a contender's settings differ from those for the plain table.
+type job struct {
+	Key        string // "uuid" or "composite", or "" for one integer
+	More       string // further columns, each after a comma
+	Where      string // picks the waiting events
+	References string // the column that names a document, if the key does not
+	Interval   string // between two looks at an empty table
+	State      string // a StateDirectory that outlives the process
+	// For Bento alone:
+	Derive          bool // make the document of logic.tmpl
+	Batch, InFlight int
 }
 
 var contenders = map[string]contender{
@@ -52,7 +68,10 @@ func (c contender) configure(dir, databaseURL, sinkURL string) error {
 	if err != nil {
 		return err
 	}
-	blanks := struct{ URL, Driver, DSN, Sink, Template, Section string }{databaseURL, u.Scheme, databaseURL, sinkURL, c.template, c.sink}
+	blanks := struct {
+		job
+		URL, Driver, DSN, Sink, Template, Section string
+	}{c.job, databaseURL, u.Scheme, databaseURL, sinkURL, c.template, c.sink}
 	if u.Scheme == "mysql" {
 		blanks.DSN = fmt.Sprintf("%s@tcp(%s)%s?parseTime=true", u.User, u.Host, u.Path)
 	}

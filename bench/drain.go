@@ -59,21 +59,21 @@ func measure(ctx context.Context, c contender, databaseURL, sinkURL string, awai
 		return result{}, err
 	}
 	exited, peak := make(chan struct{}), make(chan float64, 1)
-	var exit error
 	go func() {
 		defer close(exited)
-		exit = cmd.Wait()
+		_ = cmd.Wait() // ProcessState tells the outcome.
 	}()
 	go func() { peak <- watchMemory(cmd.Process.Pid, exited) }()
 
 	end, err := await(exited)
-	if err != nil || c.peer {
+	endless := c.peer || c.endless
+	if err != nil || endless {
 		kill()
 	}
 	defer time.AfterFunc(stallLimit, kill).Stop()
 	<-exited
-	if !c.peer || err != nil {
-		err = errors.Join(err, exit)
+	if err != nil || !endless && cmd.ProcessState.ExitCode() != c.status {
+		err = errors.Join(err, fmt.Errorf("it ended with %v", cmd.ProcessState))
 	}
 	if err == nil && !bytes.Contains(log.Bytes(), []byte(c.says)) {
 		err = fmt.Errorf("it did not print %q", c.says)

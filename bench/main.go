@@ -1,12 +1,12 @@
-// Command bench drains one event table with tablefeed and with Bento, in turn, into a
-// stand-in for OpenSearch's _bulk, and prints rate, CPU time and memory.
+// Command bench runs a matrix of cases, with tablefeed and with Bento in turn, and prints
+// rate, CPU time and memory as a Markdown table. With -backlog and -scale it compares
+// tablefeed with itself on ten times the input.
 // With -sync it measures sync tasks, backfill and verify instead, with -sinks each sink,
 // and with -brokers the way into and out of a queue on RabbitMQ.
 // Run it with `make bench`, or another of the bench targets in `make help`. It needs Linux.
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -14,19 +14,15 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 	"syscall"
-
-	"github.com/tablefeed/tablefeed/internal/testserver"
 )
 
 type options struct {
 	bin, server, only string
 	rows, rounds      int
 	backlog, sinks    bool
-	brokers           bool
+	brokers, scale    bool
 	sync, opensearch  bool
 	readOut           string
 }
@@ -41,11 +37,12 @@ type entry struct {
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "../bin", "`folder` that holds tablefeed and bento")
-	flag.StringVar(&o.server, "server", "postgres", "postgres, mariadb or mysql")
-	flag.StringVar(&o.only, "only", "", "comma-separated `contenders` out of bento, plain, idx and json (default all; plain with -backlog);\nwith -sync, out of plain, sync, backfill, read and verify;\nwith -sinks, out of bulk, webhook, file, idol, embedded, direct and meilisearch;\nwith -brokers, out of publish, write, consume and read")
-	flag.IntVar(&o.rows, "rows", 0, "events in the table, or products (default 400000; 1000000 with -backlog; 200000 into Meilisearch or a queue)")
+	flag.StringVar(&o.server, "server", "postgres", "postgres, mariadb or mysql; the matrix has cases for each instead")
+	flag.StringVar(&o.only, "only", "", "comma-separated `names` of cases, or their beginnings, such as postgres,keys-uuid (default all);\nwith -backlog, out of bento, plain, idx and json (default plain);\nwith -scale, out of store, retry, status and subscription;\nwith -sync, out of plain, sync, backfill, read and verify;\nwith -sinks, out of bulk, webhook, file, idol, embedded, direct and meilisearch;\nwith -brokers, out of publish, write, consume and read")
+	flag.IntVar(&o.rows, "rows", 0, "events in the table, or products (default 1000000 in the matrix, whose other sizes follow it, and with -backlog;\n10000 with -scale; 200000 into Meilisearch or a queue; else 400000)")
 	flag.IntVar(&o.rounds, "rounds", 3, "drains for each line of the report, which gives medians")
 	flag.BoolVar(&o.backlog, "backlog", false, "compare tablefeed with itself on ten times the rows")
+	flag.BoolVar(&o.scale, "scale", false, "time dead letters, status and a subscription at one size and at ten times it")
 	flag.BoolVar(&o.sync, "sync", false, "measure a sync task, backfill and verify, on products with two child tables")
 	flag.BoolVar(&o.sinks, "sinks", false, "drain the table into each kind of sink")
 	flag.BoolVar(&o.brokers, "brokers", false, "drain the table into a queue, and a queue into the stand-in, each beside a bare loop")
@@ -72,6 +69,8 @@ func run(ctx context.Context, o options) error {
 		return errors.New("-sinks goes with neither -sync nor -backlog")
 	case o.brokers && (o.sinks || o.sync || o.backlog):
 		return errors.New("-brokers goes with none of -sinks, -sync and -backlog")
+	case o.scale && (o.brokers || o.sinks || o.sync || o.backlog):
+		return errors.New("-scale goes with none of -brokers, -sinks, -sync and -backlog")
 	case o.sync:
 		return runSync(ctx, o)
 	case o.opensearch:
@@ -82,68 +81,14 @@ func run(ctx context.Context, o options) error {
 		return runSinks(ctx, o)
 	case o.brokers:
 		return runBrokers(ctx, o)
+	case o.backlog:
+		return runBacklog(ctx, o)
+	case o.scale:
+		return runScale(ctx, o)
+	case o.server != "postgres":
+		return fmt.Errorf("the matrix takes no -server; use -only %s", o.server)
 	}
-	entries, err := plan(o)
-	if err != nil {
-		return err
-	}
-	if err := checkSpace(entries[len(entries)-1].rows, tableBytes(o.server)); err != nil {
-		return err
-	}
-	server, err := testserver.Start(ctx, o.server, testserver.Options{Durable: true})
-	if err != nil {
-		return err
-	}
-	defer server.Stop()
-	table, err := newTable(ctx, server)
-	if err != nil {
-		return err
-	}
-	defer table.db.Close()
-
-	// Taking turns spreads the machine's changes of mood over all contenders.
-	for round := 1; round <= o.rounds; round++ {
-		for _, e := range entries {
-			r, err := drain(ctx, e.contender, table, e.rows)
-			if err != nil {
-				return fmt.Errorf("%s: %w", e.title, err)
-			}
-			e.results = append(e.results, r)
-			fmt.Fprintf(os.Stderr, "round %d: %s: %d events in %.2f s, %.2f s of CPU, %.0f MiB\n",
-				round, e.title, e.rows, r.seconds, r.cpuSeconds, r.peakMiB)
-		}
-	}
-
-	fmt.Printf("\n%s %s, %d cores; rounds: %d; median rate and CPU, highest peak of memory\n\n",
-		o.server, table.version, runtime.NumCPU(), o.rounds)
-	if o.backlog {
-		return reportBacklog(os.Stdout, entries)
-	}
-	return reportRace(os.Stdout, entries, o.server)
-}
-
-// plan lists the entries; the last has the largest table.
-func plan(o options) ([]*entry, error) {
-	names, sizes := cmp.Or(o.only, "bento,plain,idx,json"), []int{cmp.Or(o.rows, 400_000)}
-	if o.backlog {
-		small := cmp.Or(o.rows, 1_000_000)
-		names, sizes = cmp.Or(o.only, "plain"), []int{small, 10 * small}
-	}
-	var entries []*entry
-	for name := range strings.SplitSeq(names, ",") {
-		c, ok := contenders[name]
-		if !ok {
-			return nil, fmt.Errorf("-only has %q; choose from bento, plain, idx and json", name)
-		}
-		var err error
-		if c.program, err = locate(o.bin, c.program); err != nil {
-			return nil, err
-		}
-		for _, rows := range sizes {
-			entries = append(entries, &entry{contender: c, rows: rows})
-		}
-	}
-	return entries, nil
+	return runMatrix(ctx, o)
 }
 
 func locate(bin, program string) (string, error) {

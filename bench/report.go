@@ -10,7 +10,6 @@ import (
 
 // What the project asks of itself.
 const (
-	targetRatio   = 1.5 // tablefeed's rate over Bento's, on PostgreSQL
 	targetBacklog = 0.8 // the rate on a large table over that on one a tenth its size
 	targetMiB     = 64
 	targetShare   = 0.5 // the rate of sync, backfill and verify over that of their yardsticks
@@ -57,27 +56,6 @@ func verdict(met bool) string {
 		return "met"
 	}
 	return "MISSED"
-}
-
-func reportRace(out io.Writer, entries []*entry, server string) error {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, heading+"\trate/Bento\tCPU/Bento\ttargets")
-	peer := slices.IndexFunc(entries, func(e *entry) bool { return e.peer })
-	for _, e := range entries {
-		ratios, targets := "\t", ""
-		if !e.peer {
-			targets = e.memoryVerdict()
-		}
-		if !e.peer && peer >= 0 {
-			ratio := e.rate() / entries[peer].rate()
-			ratios = fmt.Sprintf("%.2f\t%.2f", ratio, e.summary().cpuSeconds/entries[peer].summary().cpuSeconds)
-			if server == "postgres" {
-				targets += fmt.Sprintf("; at least %.1fx: %s", targetRatio, verdict(ratio >= targetRatio))
-			}
-		}
-		fmt.Fprintf(w, "%s\t%s\t%s\n", e.cells(), ratios, targets)
-	}
-	return w.Flush()
 }
 
 // reportBacklog takes the entries in pairs: the small table, then the large one.

@@ -15,7 +15,6 @@ import (
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/sink/embedded"
 	"github.com/tablefeed/tablefeed/internal/sink/idol/idoltest"
-	"github.com/tablefeed/tablefeed/internal/testserver"
 )
 
 // A sinkBench is what the trials of -sinks share.
@@ -64,15 +63,12 @@ func (b *sinkBench) runAll(ctx context.Context, o options, trials []*trial, prep
 	if err := checkSpace(trials[0].rows, tableBytes(o.server)+indexBytes); err != nil {
 		return err
 	}
-	server, err := testserver.Start(ctx, o.server, testserver.Options{Durable: true})
+	table, stop, err := startTable(ctx, o.server)
 	if err != nil {
 		return err
 	}
-	defer server.Stop()
-	if b.table, err = newTable(ctx, server); err != nil {
-		return err
-	}
-	defer b.db.Close()
+	defer stop()
+	b.table = table
 	if err := prepare(); err != nil {
 		return err
 	}
@@ -125,15 +121,21 @@ func (b *sinkBench) readBack(ctx context.Context, t *trial, settings string, doc
 
 // audit wants every row's document, and reads one in a hundred in full.
 func (b *sinkBench) audit(ctx context.Context, t *trial, documents scan) error {
-	tally, seen := newStandIn(t.rows, b.articles), 0
+	tally := newStandIn(t.rows, b.articles)
+	err := tally.audit(ctx, documents)
+	t.documentBytes = tally.meanBytes()
+	return err
+}
+
+func (s *standIn) audit(ctx context.Context, documents scan) error {
+	seen := 0
 	err := documents(ctx, func(reference string, fields []byte) error {
-		a, err := tally.inspect([]byte(reference), fields, seen%100 == 0)
+		a, err := s.inspect([]byte(reference), fields, seen%100 == 0)
 		seen++
-		tally.note(err, a)
+		s.note(err, a)
 		return err
 	})
-	t.documentBytes = tally.meanBytes()
-	return cmp.Or(err, tally.complete())
+	return cmp.Or(err, s.complete())
 }
 
 func (b *sinkBench) bulk(ctx context.Context, t *trial) (result, error) {

@@ -18,8 +18,10 @@ import (
 // contender. It notes each document's id and checks its size, and reads the first
 // document of each request in full.
 type standIn struct {
-	expected []expectation         // by (id - 1) % len(expected)
-	keep     func([]arrival) error // is given the documents of each request, unless nil
+	expected []expectation              // by (id - 1) % len(expected)
+	keep     func([]arrival) error      // is given the documents of each request, unless nil
+	rowOf    func(reference []byte) int // the id that a reference stands for, or 0
+	every    int                        // unless 0, one document in so many is read in full, whatever the size of a request
 	buffers  sync.Pool
 
 	mu      sync.Mutex
@@ -42,7 +44,7 @@ type arrival struct {
 }
 
 func newStandIn[E expectation](rows int, expected []E) *standIn {
-	s := &standIn{arrived: make([]bool, rows), awaited: rows}
+	s := &standIn{arrived: make([]bool, rows), awaited: rows, rowOf: number}
 	for _, e := range expected {
 		s.expected = append(s.expected, e)
 	}
@@ -75,9 +77,12 @@ func (s *standIn) meanBytes() float64 {
 
 // inspect returns the arrival of a document, if it is of a row of the table and large enough.
 func (s *standIn) inspect(reference, document []byte, inFull bool) (arrival, error) {
-	id, _ := strconv.Atoi(string(reference))
+	id := s.rowOf(reference)
 	if id < 1 || id > len(s.arrived) {
 		return arrival{}, fmt.Errorf("%.200q is not a row of the table", reference)
+	}
+	if s.every > 0 {
+		inFull = id%s.every == 1
 	}
 	e := s.expected[(id-1)%len(s.expected)]
 	if len(document) < e.leastBytes() || inFull && !e.heldBy(id, document) {

@@ -40,15 +40,12 @@ func runSync(ctx context.Context, o options) error {
 	if err := checkSpace(b.rows, 900+900+800+200); err != nil {
 		return err
 	}
-	server, err := testserver.Start(ctx, o.server, testserver.Options{Durable: true})
+	table, stop, err := startTable(ctx, o.server)
 	if err != nil {
 		return err
 	}
-	defer server.Stop()
-	if b.table, err = newTable(ctx, server); err != nil {
-		return err
-	}
-	defer b.db.Close()
+	defer stop()
+	b.table = table
 	b.products = products(b.articles)
 	start := time.Now()
 	if err := b.create(ctx); err != nil {

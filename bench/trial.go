@@ -30,7 +30,7 @@ func choose(only string, trials []*trial) ([]*trial, error) {
 	names := strings.Split(only, ",")
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("-only has %q; choose from %s", name, strings.Join(known, ", "))
+			return nil, fmt.Errorf("-only has %q; choose from %s", name, strings.Join(slices.Compact(known), ", "))
 		}
 	}
 	return slices.DeleteFunc(trials, func(t *trial) bool { return !slices.Contains(names, t.name) }), nil
@@ -38,16 +38,24 @@ func choose(only string, trials []*trial) ([]*trial, error) {
 
 // runTrials has them take turns.
 func runTrials(ctx context.Context, trials []*trial, rounds int) error {
+	return takeTurns(trials, rounds, func(t *trial) (result, error) { return t.run(ctx, t) })
+}
+
+func (e *entry) self() *entry { return e }
+
+// takeTurns runs each once in every round, which spreads the machine's changes of mood over all.
+func takeTurns[E interface{ self() *entry }](entries []E, rounds int, run func(E) (result, error)) error {
 	for round := 1; round <= rounds; round++ {
-		for _, t := range trials {
+		for _, each := range entries {
 			flushDisks()
-			r, err := t.run(ctx, t)
+			r, err := run(each)
+			e := each.self()
 			if err != nil {
-				return fmt.Errorf("%s: %w", t.title, err)
+				return fmt.Errorf("%s: %w", e.title, err)
 			}
-			t.results = append(t.results, r)
-			fmt.Fprintf(os.Stderr, "round %d: %s: %d documents in %.2f s, %.2f s of CPU, %.0f MiB\n",
-				round, t.title, t.rows, r.seconds, r.cpuSeconds, r.peakMiB)
+			e.results = append(e.results, r)
+			fmt.Fprintf(os.Stderr, "round %d: %s, %d rows: %.3f s, %.2f s of CPU, %.0f MiB\n",
+				round, e.title, e.rows, r.seconds, r.cpuSeconds, r.peakMiB)
 		}
 	}
 	return nil
