@@ -88,6 +88,7 @@ func lookingAtEveryTab(s *site) {
 		{"subscriptions", "summary", "Definition", "dl"},
 		{"register", "button", "+ Register", "dialog"},
 		{"", "nav a", "Documents", "#documents tbody"},
+		{"", "label", "Use Default Queue", "nav .badge"},
 		{"documents", labelled("Select Quote"), "", ".selection"},
 		{"selector", "button", "+ Add", "dialog"},
 	} {
@@ -106,7 +107,7 @@ func takingThePicture(s *site) {
 	s.run(s.task("Products", "ReferencePrefix=product")+s.task("Customers", "ReferencePrefix=customer", "Schedule=@every 5s")+
 		s.task("Orders", "Sink=Broker", "Document=Invoice")+sections, tasks...)
 	s.open("Tasks")
-	s.dress("light", 1280, 720)
+	s.dress("light", 1280, 582)
 	tick, began, id := time.NewTicker(time.Second), time.Now(), 0
 	defer tick.Stop()
 	for ; time.Since(began) < 118*time.Second; <-tick.C {

@@ -115,7 +115,7 @@ func (s *site) run(sections string, tasks ...string) {
 	quiet := slog.New(slog.DiscardHandler)
 	c, err := connector.Load(filepath.Join(s.dir, "connector.ini"), quiet)
 	s.must(err)
-	server, err := admin.Listen(s.Context(), c.Settings(), "v1.0.0", quiet)
+	server, err := admin.Listen(s.Context(), c.Settings(), "test", quiet)
 	s.must(err)
 	serving, ended := make(chan *connector.Service, 1), make(chan struct{})
 	var runErr error
