@@ -42,16 +42,6 @@ func (b *broker) connect(t *testing.T) (*amqp091.Connection, *amqp091.Channel) {
 	return connection, channel
 }
 
-// declare makes queues as tablefeed would.
-func (b *broker) declare(t *testing.T, queues ...string) {
-	connection, channel := b.connect(t)
-	defer connection.Close()
-	for _, queue := range queues {
-		_, err := channel.QueueDeclare(queue, true, false, false, false, amqp091.Table{"x-max-priority": int32(9)})
-		check(t, err)
-	}
-}
-
 // take empties a queue.
 func (b *broker) take(t *testing.T, queue string) (messages []message) {
 	connection, channel := b.connect(t)

@@ -12,10 +12,10 @@ import (
 // UseDefaultQueue and Documents, and must keep Broker and Revision.
 type BrokerDocuments struct {
 	Broker            string  `json:"broker"`
-	DefaultWriteQueue string  `json:"defaultWriteQueue"`
-	DefaultReadQueue  string  `json:"defaultReadQueue"`
-	CanRead           bool    `json:"canRead"`
-	UseDefaultQueue   bool    `json:"useDefaultQueue"`
+	DefaultWriteQueue string  `json:"default_write_queue"`
+	DefaultReadQueue  string  `json:"default_read_queue"`
+	CanRead           bool    `json:"can_read"`
+	UseDefaultQueue   bool    `json:"use_default_queue"`
 	Documents         []Route `json:"documents"`
 	// Available are the documents that have a section, and that this broker does not list.
 	Available []Route `json:"available"`
@@ -29,8 +29,8 @@ type Route struct {
 	Format     string `json:"format"` // FormatBOD or FormatJSON; in an edit, "" leaves it to the section or the name
 	Write      bool   `json:"write"`
 	Read       bool   `json:"read"`
-	WriteQueue string `json:"writeQueue"`
-	ReadQueue  string `json:"readQueue"`
+	WriteQueue string `json:"write_queue"`
+	ReadQueue  string `json:"read_queue"`
 	Priority   int    `json:"priority"`
 }
 

@@ -90,12 +90,12 @@ function defaults(broker, brokers) {
   const chooser = brokers.length > 1 && select(brokers.map((b) => b.broker),
     { 'aria-label': 'Broker', value: broker.broker, disabled: Boolean(draft), title: draft && 'Save or discard your changes first', onchange });
   return h('div.card.padded.pair', null,
-    choice(checkbox(null, broker.useDefaultQueue, (on) => edit({ useDefaultQueue: on })), h('strong', null, 'Use Default Queue for all documents'),
+    choice(checkbox(null, broker.use_default_queue, (on) => edit({ use_default_queue: on })), h('strong', null, 'Use Default Queue for all documents'),
       'Clear it to give a document its own queues and priority. An empty field then means the default queue.'),
-    terms([['Broker', chooser || broker.broker], ['Default write queue', broker.defaultWriteQueue || 'none'], ['Default read queue', broker.canRead && (broker.defaultReadQueue || 'none')]]));
+    terms([['Broker', chooser || broker.broker], ['Default write queue', broker.default_write_queue || 'none'], ['Default read queue', broker.can_read && (broker.default_read_queue || 'none')]]));
 }
 
-function columns({ useDefaultQueue: locked, canRead, defaultWriteQueue, defaultReadQueue }) {
+function columns({ use_default_queue: locked, can_read, default_write_queue, default_read_queue }) {
   const set = ({ name }, setting, value) => edit({ documents: shown().documents.map((d) => d.name === name ? { ...d, [setting]: value } : d) });
   const box = (title, setting) => ({ title, class: 'box', cell: (d) => checkbox(`${title}: ${d.name}`, d[setting], (on) => set(d, setting, on)) });
   const queue = (title, setting, usual) => ({
@@ -110,9 +110,9 @@ function columns({ useDefaultQueue: locked, canRead, defaultWriteQueue, defaultR
   return [
     { title: 'Document', class: 'name', cell: (d) => [d.name, h('small', null, formats[d.format])] },
     box('Write', 'write'),
-    canRead && box('Read', 'read'),
-    queue('Write to Queue', 'writeQueue', defaultWriteQueue),
-    canRead && queue('Read from Queue', 'readQueue', defaultReadQueue),
+    can_read && box('Read', 'read'),
+    queue('Write to Queue', 'write_queue', default_write_queue),
+    can_read && queue('Read from Queue', 'read_queue', default_read_queue),
     { title: 'Priority', cell: priority },
   ].filter(Boolean);
 }

@@ -30,7 +30,7 @@ export async function selectDocuments(available, listed) {
   function submit({ format }) {
     const same = (a) => (b) => a.toLowerCase() === b.toLowerCase();
     const named = typed.split(',').map((name) => name.trim()).filter(Boolean).map((name) => available.find((d) => same(name)(d.name)) ?? {
-      name, format: format || (name.split('.').length === 2 ? 'bod' : 'json'), write: false, read: false, writeQueue: '', readQueue: '', priority: defaultPriority,
+      name, format: format || (name.split('.').length === 2 ? 'bod' : 'json'), write: false, read: false, write_queue: '', read_queue: '', priority: defaultPriority,
     });
     added = [...new Set([...available.filter((d) => ticked.has(d)), ...named])];
     const twice = added.find(({ name }, at) => [...listed, ...added.slice(0, at).map((d) => d.name)].some(same(name)));
