@@ -12,8 +12,12 @@ import (
 	"github.com/tablefeed/tablefeed/internal/schedule"
 )
 
-// nudgeGap is the least rest between a step and one that a nudge brings on.
-const nudgeGap = 50 * time.Millisecond
+const (
+	// nudgeGap is the least rest between a step and one that a nudge brings on.
+	nudgeGap = 50 * time.Millisecond
+	// slightlyLate is the delay up to which a run counts as having begun on time.
+	slightlyLate = 250 * time.Millisecond
+)
 
 var errInterrupted = errors.New("interrupted; the remaining events stay in the table")
 
@@ -134,11 +138,23 @@ func (a *agenda) step(stop, work context.Context, j *job) {
 	if j.outage.reported || j.outage.active() {
 		j.outage = newOutage()
 	}
+	wasDue := j.due
 	if j.due = j.resume; done {
 		j.runs++
 		goesOn := slices.ContainsFunc(j.schedules, func(s schedule.Schedule) bool { return s.Cycles() == 0 || j.runs < s.Cycles() })
-		j.due, j.ended = j.earliest(schedule.Schedule.Next, began), a.once || !goesOn
+		j.due, j.ended = j.following(wasDue, began), a.once || !goesOn
 	}
+}
+
+// following returns when the next run is due. One that was a little late keeps its
+// beat, so that jobs do not drift apart and each wake the process for itself.
+func (j *job) following(wasDue, began time.Time) time.Time {
+	if late := began.Sub(wasDue); late >= 0 && late < slightlyLate {
+		if next := j.earliest(schedule.Schedule.Next, wasDue); next.After(began) {
+			return next
+		}
+	}
+	return j.earliest(schedule.Schedule.Next, began)
 }
 
 func (a *agenda) failed(j *job, began time.Time) {

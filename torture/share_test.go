@@ -24,7 +24,7 @@ const (
 	sharedGroups = 7
 	// sharedEvents in each group outlast the test while the hook is slow. They
 	// are changes to sharedDocuments, in turn.
-	sharedEvents, sharedDocuments = 1200, 3
+	sharedEvents, sharedDocuments = 900, 3
 	// takeoverLimit is the promise of the documentation.
 	takeoverLimit = 5 * time.Second
 )
@@ -98,7 +98,7 @@ func (f *fleet) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 	hurried := f.hurried
 	f.mu.Unlock()
 	if !hurried {
-		pause(r.Context(), 400*time.Millisecond)
+		pause(r.Context(), 600*time.Millisecond)
 	}
 }
 

@@ -94,7 +94,7 @@ func measure(ctx context.Context, db *sql.DB, url string, groups int) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	path := filepath.Join(dir, "connector.ini")
 	if err := os.WriteFile(path, configuration(url, groups), 0o600); err != nil {
 		return err
