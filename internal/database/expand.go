@@ -23,7 +23,7 @@ type Match struct {
 	// ShortRanges leaves the last of some consecutive integers to the list. InnoDB
 	// locks the record after a range too, and that is then one of the keys.
 	ShortRanges bool
-	And      string // a condition to AND inside the parentheses
+	And         string // a condition to AND inside the parentheses
 }
 
 const (
