@@ -23,7 +23,8 @@ type Loop struct {
 	Patience time.Duration
 	// Stopping, if set, ends that patience once it is done. An attempt under way goes on.
 	Stopping context.Context
-	// BeforeSend, if set, is asked before every attempt. Its error ends Run.
+	// BeforeSend, if set, is asked before every attempt, and before a batch that is
+	// only settled. Its error ends Run.
 	BeforeSend func(context.Context) error
 	// OnRetry, if set, hears of each failed attempt that will be made again.
 	OnRetry func(error)
@@ -113,7 +114,12 @@ func (l *Loop) finish(ctx context.Context, f *flight) error {
 	}
 	events := f.events
 	if len(events) > 0 && events[0].Again {
-		events = nil
+		// A successor may be sending these events, and must find the later ones still there.
+		if events = nil; l.BeforeSend != nil {
+			if err := l.BeforeSend(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	if err := l.DeadLetters.Record(ctx, events); err != nil {
 		return err

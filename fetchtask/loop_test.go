@@ -257,3 +257,31 @@ func TestAMisspeltColumnSetsNothingAside(t *testing.T) {
 	}
 	equal(t, "calls, letters and settled batches", w.calls+len(w.letters)+len(w.settled), 0)
 }
+
+// A secondSweep gives a world's events as ones that are only to be settled.
+type secondSweep struct{ *world }
+
+func (s secondSweep) Read(ctx context.Context) (fetchtask.Batch, error) {
+	b, err := s.world.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range b.Events() {
+		b.Events()[i].Covered, b.Events()[i].Again = true, true
+	}
+	return b, nil
+}
+
+func TestAVetoStopsSettlingWhereNothingIsSent(t *testing.T) {
+	w, lost := newWorld([]string{"add 1 a"}, []string{"add 1 b"}, []string{"add 1 c"}), errors.New("lock lost")
+	loop := fetchtask.Loop{Routes: fetchtask.To(w), DeadLetters: w, BeforeSend: func(context.Context) error {
+		if len(w.settled) > 0 {
+			return lost
+		}
+		return nil
+	}}
+	if err := loop.Run(t.Context(), secondSweep{w}); !errors.Is(err, lost) {
+		t.Errorf("got %v", err)
+	}
+	equal(t, "settled", w.settled, []int{0})
+}
