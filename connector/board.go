@@ -135,12 +135,19 @@ func (b *board) broken(name string, err error) {
 	l.Stopped, l.LastError, l.Starting, l.Running, l.Leading, l.NextRun = true, err.Error(), false, false, false, time.Time{}
 }
 
-func (b *board) forget(names ...string) {
+func (b *board) forget(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, name := range names {
-		b.lines = slices.DeleteFunc(b.lines, func(l *line) bool { return strings.EqualFold(l.Name, name) })
-	}
+	b.lines = slices.DeleteFunc(b.lines, func(l *line) bool { return strings.EqualFold(l.Name, name) })
+}
+
+// keepOnly forgets the lines that no writer of these groups has, except those of subscriptions.
+func (b *board) keepOnly(groups []*group) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lines = slices.DeleteFunc(b.lines, func(l *line) bool {
+		return l.feed != nil && l.feed.writer.group.subscription == nil && !slices.ContainsFunc(groups, l.feed.writer.group.same)
+	})
 }
 
 // show changes the feed's lines, unless a successor has taken them over. Without a service it has none.

@@ -158,6 +158,8 @@ func (f *feed) pass(ctx context.Context) (done bool, err error) {
 	source, closeSource := completeAll(ctx, pass, tasks)
 	gauge := startGauge(ctx, w.options.Meter, f.unit.name(), tasks, f.run.totals)
 	before, progressed := f.run.totals, f.progressed
+	var failingSince time.Time
+	f.show(func(l *line) { failingSince = l.FailingSince })
 	err = f.deliver(ctx, source, fetchtask.Loop{DeadLetters: w.track(w.ledger, outcomeKept)}, gauge.add)
 	closeSource()
 	result, err := pass.Close(err)
@@ -167,6 +169,9 @@ func (f *feed) pass(ctx context.Context) (done bool, err error) {
 	}
 	if f.run.cut = !result.Drained; result.Settled == 0 {
 		f.progressed = progressed // what stays in the table is no progress
+		if err != nil && !failingSince.IsZero() {
+			f.show(func(l *line) { l.FailingSince = failingSince })
+		}
 	}
 	if err != nil {
 		return false, err

@@ -53,6 +53,9 @@ func (s *Service) reload(ctx context.Context) (Reloaded, error) {
 	if s.options.Task != "" {
 		selected = slices.DeleteFunc(selected, func(t *task) bool { return !strings.EqualFold(t.Name, s.options.Task) })
 	}
+	if len(selected) == 0 && len(next.config.Brokers) == 0 {
+		return Reloaded{}, usagef("it leaves no task to run; pause the task instead, or stop tablefeed")
+	}
 	// A crew that has stopped for good gets another chance.
 	fresh := slices.DeleteFunc(next.configured(), s.keeps)
 	if err := next.vetGroups(ctx, fresh, old); err != nil {
@@ -71,11 +74,11 @@ func (s *Service) reload(ctx context.Context) (Reloaded, error) {
 		<-c.done
 	}
 	next.closeOthers()
-	s.board.forget(result.Removed...)
 	s.adopt(next)
 	s.current.Store(next)
 	s.configured = next.configured()
 	s.startGroups(ctx, next, fresh, selected, true, leaving...)
+	s.board.keepOnly(s.configured)
 	s.followSubscriptions(ctx)
 	return result, nil
 }
@@ -172,7 +175,10 @@ func compareTasks(before, after []*task) Reloaded {
 }
 
 // A fileWatch notices that the configuration has been saved.
-type fileWatch struct{ seen, handled string }
+type fileWatch struct {
+	seen, handled string
+	complaint     *error // the latest that it gave as ReloadError
+}
 
 // saved is true once for each change, when it has been the same for two calls.
 func (w *fileWatch) saved(settings *config.Config) bool {
@@ -207,10 +213,14 @@ func (s *Service) followFile(ctx context.Context) {
 		return
 	}
 	next, err := latest.again()
-	if s.reloadErr.Store(&err); err != nil {
+	if err != nil {
+		s.file.complaint = &err
+		s.reloadErr.Store(&err)
 		s.log.Error("the configuration file has changed, but cannot be used; the old settings go on", "error", err)
 		return
 	}
+	// A reload may have refused this very file, since it checks more.
+	s.reloadErr.CompareAndSwap(s.file.complaint, nil)
 	s.dismiss(next.reroutes) // and followSubscriptions starts them anew
 	s.adopt(next)
 	hub, _ := next.hub()

@@ -156,3 +156,74 @@ func TestHealthAndBacklogFollowAnOutage(t *testing.T) {
 		t.Errorf("%+v", s)
 	}
 }
+
+func TestATaskThatCannotDeleteKeepsFailingThoughItDelivers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testserver.SQLite(t))
+	r.tables("a")
+	r.start(tableTask("a"))
+	r.exec("CREATE TRIGGER stay BEFORE DELETE ON a BEGIN SELECT RAISE(ABORT, 'not now'); END", "INSERT INTO a VALUES (1, 'x')")
+	var first, later TaskState
+	r.await("the failure", func() bool { first = r.task("a"); return first.LastError != "" })
+	r.await("another", func() bool { later = r.task("a"); return later.LastError != "" && later.Retries > first.Retries })
+	if !later.FailingSince.Equal(first.FailingSince) {
+		t.Errorf("failing since %v, and then since %v", first.FailingSince, later.FailingSince)
+	}
+}
+
+func TestATaskThatIsSwitchedOffLeavesTheBoardButNotTheLast(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testserver.SQLite(t))
+	r.tables("a", "b")
+	r.start(tableTask("a") + tableTask("b"))
+	r.edit("[b]", "[b]\nEnableScheduledTasks=false")
+	_, err := r.service.Reload(r.Context())
+	if r.must(err); r.task("b").Name != "" || r.task("a").Name != "a" {
+		t.Errorf("%+v", r.service.Tasks(r.Context()))
+	}
+	r.edit("[a]", "[a]\nEnableScheduledTasks=false")
+	if _, err := r.service.Reload(r.Context()); !IsUsage(err) {
+		t.Fatalf("a reload that leaves nothing to run: %v", err)
+	}
+	r.exec("INSERT INTO a VALUES (1, 'x')")
+	r.await("the event", func() bool { return r.count("a") == 0 })
+}
+
+func TestNoticingASavedFileDoesNotHideARefusedReload(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testserver.SQLite(t))
+	r.tables("a")
+	r.start(tableTask("a"))
+	save := func(old, text string) error {
+		r.edit(old, text)
+		for range 2 {
+			r.must(r.service.do(r.Context(), r.service.followFile))
+		}
+		return r.service.ReloadError()
+	}
+	if broken, mended := save("PrimaryKeys", "Keys"), save("Keys", "PrimaryKeys"); broken == nil || mended != nil {
+		t.Errorf("broken: %v; mended: %v", broken, mended)
+	}
+	r.edit("id, content", "id, nothing_here")
+	if _, err := r.service.Reload(r.Context()); err == nil || save("[a]", "\n[a]") == nil {
+		t.Errorf("the reload: %v; afterwards: %v", err, r.service.ReloadError())
+	}
+}
+
+func TestAReloadEndsTheWaitForAWrongAddress(t *testing.T) {
+	onEach(t, func(r *rig) {
+		r.tables("a")
+		proxy := testserver.NewProxy(r, r.db.URL)
+		r.url = proxy.URL
+		proxy.Cut()
+		r.start(tableTask("a"))
+		r.awaitLog("waiting for the database")
+		r.edit(proxy.URL, r.db.URL)
+		_, err := r.service.Reload(r.Context())
+		r.must(err)
+
+		// Without its crews, nothing else may keep the service from ending.
+		r.must(r.service.do(r.Context(), func(context.Context) { r.service.dismiss(func(*group) bool { return true }) }))
+		r.awaitLog("msg=stopped")
+	}, "postgres")
+}

@@ -97,9 +97,9 @@ func (s *Service) start(ctx context.Context, w *writer, ready func(context.Conte
 			<-old.done
 			w.inherit(old.writer)
 		}
-		if w.err = ready(c.ctx); w.err == nil {
+		if w.err = ready(c.ctx); w.err == nil && c.active() {
 			w.run(c.ctx)
-		} else if !s.options.Once {
+		} else if w.err != nil && !s.options.Once {
 			s.abort()
 		}
 		if c.ctx.Err() != nil && ctx.Err() == nil { // dismissed
@@ -142,24 +142,29 @@ func (s *Service) startGroups(ctx context.Context, c *Connector, groups []*group
 		if slices.Contains(c.groups, g) {
 			identity := g.tasks[0].db.Target.Identity()
 			if gates[identity] == nil {
-				gates[identity] = s.openGate(func() error { return c.awaitDatabase(ctx, identity, inspected, s.options.Once) })
+				gates[identity] = s.openGate(ctx, func(ctx context.Context) error { return c.awaitDatabase(ctx, identity, inspected, s.options.Once) })
 			}
+			gates[identity].waiting.Add(1)
 			ready = gates[identity].wait
 		}
 		s.start(ctx, w, ready, replaces...)
 	}
 }
 
-// A gate is something that several crews wait for.
+// A gate is something that several crews wait for. It gives up with the last of them.
 type gate struct {
-	open chan struct{}
-	err  error
+	open    chan struct{}
+	err     error
+	waiting atomic.Int32
+	giveUp  context.CancelFunc
 }
 
-func (s *Service) openGate(await func() error) *gate {
+func (s *Service) openGate(ctx context.Context, await func(context.Context) error) *gate {
 	g := &gate{open: make(chan struct{})}
+	ctx, g.giveUp = context.WithCancel(ctx)
 	s.running.Go(func() {
-		g.err = await()
+		defer g.giveUp()
+		g.err = await(ctx)
 		close(g.open)
 	})
 	return g
@@ -170,7 +175,10 @@ func (g *gate) wait(ctx context.Context) error {
 	case <-g.open:
 		return g.err
 	case <-ctx.Done():
-		return nil // the writer will do nothing
+		if g.waiting.Add(-1) == 0 {
+			g.giveUp()
+		}
+		return nil
 	}
 }
 
