@@ -20,7 +20,7 @@ import (
 // maxExpiry is the most that RabbitMQ takes.
 const maxExpiry = 10 * 365 * 24 * time.Hour
 
-var subscriberID = regexp.MustCompile(`^[^\pC]{1,200}$`)
+var subscriberID = regexp.MustCompile(`^[^\pC]+$`)
 
 // eventBroker returns the settings of a broker that can carry events.
 func eventBroker(d *destination) (amqp.Config, error) {

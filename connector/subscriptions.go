@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tablefeed/tablefeed/internal/state"
 )
@@ -19,7 +20,7 @@ type Subscription = state.Subscription
 // maxSubscriptions counts those that are not deleted. Each has a lock, and so a connection.
 const maxSubscriptions = 1000
 
-var subscriptionName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,127}$`)
+var subscriptionName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 
 // Subscriptions lists all that are registered, and those that could be reinstated.
 func (c *Connector) Subscriptions(ctx context.Context) ([]Subscription, error) {
@@ -39,7 +40,7 @@ func findSubscription(all []Subscription, name string) (Subscription, bool) {
 
 // Subscribe checks a subscription and registers it, in the place of any deleted one of its name.
 func (c *Connector) Subscribe(ctx context.Context, s Subscription) error {
-	if !subscriptionName.MatchString(s.Name) {
+	if !subscriptionName.MatchString(s.Name) || utf8.RuneCountInString(s.Name) > 128 {
 		return usagef("%q cannot name a subscription; use up to 128 letters, digits and _ . -, and begin with a letter or digit", s.Name)
 	}
 	all, err := c.Subscriptions(ctx)

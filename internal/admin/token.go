@@ -15,7 +15,7 @@ import (
 )
 
 // A token that users put in the file must be hard to guess, and fit in a header.
-var goodToken = regexp.MustCompile(`^[!-~]{20,1000}$`)
+var goodToken = regexp.MustCompile(`^[!-~]{20,}$`)
 
 func tokenFile(settings config.Connector) string {
 	return filepath.Join(string(settings.StateDirectory), "admin.token")

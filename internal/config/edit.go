@@ -18,7 +18,7 @@ var ErrChanged = errors.New("the configuration has changed since it was read; re
 
 var (
 	reservedName = anyOf(strings.Join([]string{connector, fetchTasks, eventHub, services, users, "Default", "Ingestion", "Indexing"}, "|"))
-	newName      = regexp.MustCompile(`^[\pL\pN_]([\pL\pM\pN_. -]{0,198}[\pL\pM\pN_])?$`)
+	newName      = regexp.MustCompile(`^[\pL\pN_]([\pL\pM\pN_. -]*[\pL\pM\pN_])?$`)
 )
 
 // EditDocuments drafts the files in which a broker has the given documents. It writes nothing.
@@ -89,7 +89,7 @@ func (ed *editor) route(r Route) (Route, error) {
 		was = ed.document(s).Document
 	case s != nil || reservedName.MatchString(r.Name):
 		return r, fmt.Errorf("[%s] is not a document's section; choose another name", r.Name)
-	case !newName.MatchString(r.Name):
+	case !newName.MatchString(r.Name) || len(r.Name) > 200:
 		return r, fmt.Errorf("%.200q cannot name a document; use up to 200 letters, digits and _, with dots, hyphens or spaces between them", r.Name)
 	default:
 		ed.setDefaults(r.Name, &was)

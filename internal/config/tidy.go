@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 const tripleQuote = `"""`
@@ -12,7 +13,7 @@ const tripleQuote = `"""`
 var (
 	// Anything else before an equals sign may be the start of a URL with its
 	// password, so it never becomes a key that an error could name.
-	keyName      = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,63}$`)
+	keyName      = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]*$`)
 	includeStart = regexp.MustCompile(`(?i)^<\s*("|\S+\.(cfg|ini)\b)`)
 	header       = regexp.MustCompile(`^\[([^\[\]]{1,200})\](.*)$`)
 )
@@ -89,7 +90,7 @@ func (t *tidier) setting(line string) error {
 	number := t.read
 	key, value, found := strings.Cut(line, "=")
 	key, value = trim(key), trim(value)
-	if !found || !keyName.MatchString(key) {
+	if !found || !keyName.MatchString(key) || utf8.RuneCountInString(key) > 64 {
 		if t.lastBad != number-1 {
 			t.problems = append(t.problems, Problem{Section: t.section, Message: notASetting(place{t.file, number})})
 		}

@@ -22,7 +22,7 @@ type Config struct {
 }
 
 // indexName leaves room for a generation's name within the server's 400 bytes.
-var indexName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,300}$`)
+var indexName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 // Identity names the destination, without credentials.
 func (c Config) Identity() string {
@@ -40,7 +40,7 @@ func (c Config) Validate() (problems config.Problems) {
 	} else if _, err := sink.ParseAddress(c.URL); err != nil && c.URL != "" {
 		report("URL", err.Error())
 	}
-	if c.Index != "" && !indexName.MatchString(c.Index) {
+	if c.Index != "" && !indexName.MatchString(c.Index) || len(c.Index) > 300 {
 		report("Index", fmt.Sprintf("%q is not an index name; use at most 300 of A-Z, a-z, 0-9, - and _", c.Index))
 	}
 	if strings.ContainsFunc(string(c.APIKey), unicode.IsControl) {
