@@ -91,6 +91,12 @@ func TestThePackageInstallsAndRuns(t *testing.T) {
 	}
 	s.demo("root/usr/bin/tablefeed", "v1.2.3-rc1")
 
+	// Go answers SIGQUIT as it does a panic. 134 is death by SIGABRT, after which systemd restarts.
+	s.run(`ulimit -c 0; mkfifo log.pipe
+		env $(sed -n 's/^Environment=//p' root/usr/lib/systemd/system/tablefeed.service) root/usr/bin/tablefeed -c demo/connector.ini run 2>log.pipe &
+		{ read -r started; kill -QUIT $!; cat >/dev/null; } <log.pipe
+		wait $! || echo "status $?"`, "status 134")
+
 	// systemd looks for the programs that a unit names.
 	s.run(`sed "s|=/usr/bin/|=$PWD/root/usr/bin/|; s|=/bin/kill|=/bin/true|" root/usr/lib/systemd/system/tablefeed.service >tablefeed.service`)
 	if out := s.run("systemd-analyze verify --man=no ./tablefeed.service"); strings.Contains(out, "tablefeed.service") {
