@@ -57,8 +57,6 @@ linters:
         sinks:
           list-mode: lax
           files: ["${config-path}/internal/sink/*/**", "!$test"]
-          allow:
-            - github.com/tablefeed/tablefeed/internal/sink/localfile # shared code, not a sink
           deny:
             - pkg: github.com/tablefeed/tablefeed/internal/sink/
               desc: sinks never import each other

@@ -176,3 +176,20 @@ func (a *agenda) failed(j *job, began time.Time) {
 		j.outage.report(j.log, "failing; its events stay in the table, and it will try again", j.err)
 	}
 }
+
+// stopGrace is how long deliveries under way may take to finish at a stop.
+const stopGrace = 5 * time.Second
+
+// withGrace returns a context that ends stopGrace after its parent.
+func withGrace(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	go func() {
+		select {
+		case <-parent.Done():
+			sleep(ctx, stopGrace)
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}

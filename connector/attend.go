@@ -20,26 +20,6 @@ const (
 	explainWait = 10 * time.Second
 )
 
-// syncTasks returns the named sync task, or all of them, checked.
-func (c *Connector) syncTasks(ctx context.Context, command, name string) ([]*task, error) {
-	tasks, err := selectTasks(c.tasks, name)
-	if err != nil {
-		return nil, err
-	}
-	if tasks = slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return !t.isSync() }); len(tasks) == 0 {
-		return nil, usagef("%s needs a task with EventTableType=sync, whose DocumentSQL says what the index should hold; tablefeed init writes one", command)
-	}
-	for _, g := range c.groups {
-		// A task that shares the index decides which references are whose.
-		if slices.ContainsFunc(destinations(tasks), func(d *destination) bool { return len(writingTo(d, g.tasks)) > 0 }) {
-			if err := c.awaitDatabase(ctx, g.tasks[0].db.Target.Identity(), false, true); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return tasks, ctx.Err()
-}
-
 // An attendance is a command's side of its orders. It runs a writer of its own,
 // which stands by if another process has the group.
 type attendance struct {
@@ -77,10 +57,6 @@ func (c *Connector) attend(ctx context.Context, t *task, live bool) (*attendance
 	a.start = sync.OnceFunc(func() { running.Go(func() { w.follow(ctx, append(w.feedJobs(), orders)) }) })
 	a.leave = func() { cancel(); running.Wait() }
 	return a, nil
-}
-
-func (c *Connector) groupOf(t *task) *group {
-	return c.groups[slices.IndexFunc(c.groups, func(g *group) bool { return findTask(g.tasks, t.Name) != nil })]
 }
 
 // find returns a new order if there is none.

@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"slices"
-	"time"
+	"strings"
 
-	"github.com/tablefeed/tablefeed/document"
-	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/broker"
+	"github.com/tablefeed/tablefeed/internal/broker/amqp"
 	"github.com/tablefeed/tablefeed/internal/config"
-	"github.com/tablefeed/tablefeed/internal/state"
-	"github.com/tablefeed/tablefeed/internal/tracker"
 )
 
 // A router is the settings of a sink that is a broker.
@@ -73,95 +69,60 @@ func (t *task) place(d *destination) string {
 	return ""
 }
 
-// The outcomes in the message tracker, beside those of a DeadLetter strategy.
-const (
-	outcomeSent     = "sent"
-	outcomeReceived = "received"
-	outcomeKept     = "kept"
-)
-
-// A trail is a fetchtask.DeadLetters that also tells the tracker what has become of messages.
-type trail struct {
-	fetchtask.DeadLetters
-	writer  *writer
-	fate    string // of a faulty message
-	entries []tracker.Entry
-}
-
-// track returns letters as they are for a group that has no messages.
-func (w *writer) track(letters fetchtask.DeadLetters, fate string) fetchtask.DeadLetters {
-	if w.tracker == nil {
-		return letters
-	}
-	return &trail{DeadLetters: letters, writer: w, fate: fate}
-}
-
-func (g *group) hasMessages() bool {
-	return g.inbox != nil || slices.ContainsFunc(g.tasks, func(t *task) bool { return len(t.brokers()) > 0 })
-}
-
-func (t *trail) Record(ctx context.Context, events []fetchtask.Event) error {
-	if err := t.DeadLetters.Record(ctx, events); err != nil {
-		return err
-	}
-	t.entries = t.entries[:0]
-	now := time.Now()
-	var from *fetchtask.Task
-	var sent []tracker.Entry // one for each of its brokers
-	for _, event := range events {
-		if event.Task != from {
-			from, sent = event.Task, sent[:0]
-			task := findTask(t.writer.group.tasks, from.Name)
-			for _, d := range task.brokers() {
-				sent = append(sent, tracker.Entry{Outcome: outcomeSent, Type: cmp.Or(from.Origin.Document, from.Origin.EventType), Place: task.place(d)})
-			}
-		}
-		note := func(e tracker.Entry) {
-			if e.Time, e.Task, e.Reference, e.Reason = now, from.Name, event.Reference, event.Fault; e.Reason != "" {
-				e.Outcome = t.fate
-			}
-			t.entries = append(t.entries, e)
-		}
-		if t.writer.group.inbox != nil {
-			m := broker.FromRow(event.Row)
-			if note(tracker.Entry{Outcome: outcomeReceived, Type: cmp.Or(m.BODType, m.DocumentName, m.EventType), Place: m.Queue, ID: m.ID}); event.Fault != "" {
-				continue
-			}
-		}
-		for _, e := range sent {
-			if event.ID != (document.EventID{}) {
-				e.ID = event.ID.String()
-			}
-			note(e)
+func (c *Connector) brokers() (list []*destination) {
+	for _, name := range c.config.Brokers {
+		if d := c.destination(name); d != nil {
+			list = append(list, d)
 		}
 	}
-	return t.writer.tracker.Note(ctx, t.entries)
+	return list
 }
 
-func (c *Connector) openTracker(store *state.Store) *tracker.Tracker {
-	c.stateMu.Lock()
-	defer c.stateMu.Unlock()
-	if settings := c.config.Connector; c.tracker == nil {
-		c.tracker = tracker.New(store, tracker.Limits{Entries: settings.TrackedMessages, Age: settings.TrackedFor}, c.log)
+// chooseBroker returns the named broker, or the only one, of those that can carry events if need be.
+func (c *Connector) chooseBroker(name string, events bool) (*destination, error) {
+	names := c.config.Brokers
+	if fit := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return c.config.Sinks[name].Type != "amqp" }); events && name == "" && len(fit) > 0 {
+		names = fit
 	}
-	return c.tracker
+	at := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) || name == "" && len(names) == 1 })
+	switch {
+	case len(names) == 0:
+		return nil, usagef("%s has no broker; add a section with Type=amqp or Type=stomp", c.config.Path)
+	case at < 0:
+		return nil, usagef("choose a broker with --broker; there are %s", strings.Join(names, ", "))
+	}
+	if d := c.destination(names[at]); d != nil {
+		return d, nil
+	}
+	return nil, usagef("[%s] has a problem; see tablefeed check", names[at])
 }
 
-// A Message is an entry of the message tracker, and a MessageFilter selects some.
-type (
-	Message       = tracker.Entry
-	MessageFilter = tracker.Filter
-)
-
-// Messages yields what has become of the latest messages, newest first.
-func (c *Connector) Messages(ctx context.Context, filter MessageFilter) iter.Seq2[Message, error] {
-	store, err := c.existingState(ctx)
-	if store != nil {
-		return tracker.List(ctx, store, filter)
+// eventBroker returns the settings of a broker that can carry events.
+func eventBroker(d *destination) (amqp.Config, error) {
+	settings, ok := d.settings.(amqp.Config)
+	if !ok {
+		return settings, usagef("%s cannot carry events; use a broker with Type=amqp", d.label)
 	}
-	return func(yield func(Message, error) bool) {
-		if err != nil {
-			yield(Message{}, err)
+	return settings, nil
+}
+
+// Publish sends JSON objects as events, and reports whether any subscription takes their type.
+func (c *Connector) Publish(ctx context.Context, brokerName, eventType string, bodies [][]byte) (heard bool, err error) {
+	d, err := c.chooseBroker(brokerName, true)
+	if err != nil {
+		return false, err
+	}
+	settings, err := eventBroker(d)
+	if err != nil {
+		return false, err
+	}
+	if err := broker.CheckEventType(eventType); err != nil {
+		return false, usagef("--event-type: %w", err)
+	}
+	for i, body := range bodies {
+		if _, err := broker.EventBody(broker.Message{EventType: eventType, Body: body}); err != nil {
+			return false, usagef("event %d: %w; nothing was published", i+1, err)
 		}
 	}
+	return amqp.Publish(ctx, settings, eventType, bodies)
 }

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/broker/amqp"
 	"github.com/tablefeed/tablefeed/internal/database"
 	"github.com/tablefeed/tablefeed/internal/sink/webhook"
@@ -129,44 +128,4 @@ func (c *Connector) checkState(ctx context.Context) error {
 		return fmt.Errorf("[Connector] StateConnectionString: %w", err)
 	}
 	return nil
-}
-
-// An inspection is what the databases say of some tasks.
-type inspection struct {
-	problems []error // in the settings
-	outages  []error // which may pass
-}
-
-// err is for commands that do not wait for an outage to pass.
-func (i inspection) err() error {
-	if err := errors.Join(slices.Concat(i.problems, i.outages)...); err != nil {
-		return &UsageError{err}
-	}
-	return nil
-}
-
-// inspect checks each task against its database, and notes the facts on it. A
-// connection that fails is reported once.
-func inspect(ctx context.Context, tasks []*task) (found inspection) {
-	unusable := make(map[database.Target]bool)
-	for _, t := range tasks {
-		if unusable[t.db.Target] {
-			continue
-		}
-		for _, err := range flatten(t.check(ctx)) {
-			if unusable[t.db.Target] = ofConnection(err); IsUsage(err) {
-				found.problems = append(found.problems, err)
-			} else {
-				found.outages = append(found.outages, fmt.Errorf("[%s] ConnectionString: %w; check the host and the port, and that the server is running", t.Name, err))
-			}
-		}
-	}
-	found.problems = distinct(append(found.problems, sharedRowClashes(ctx, tasks)...))
-	return found
-}
-
-// ofConnection reports whether other tasks on the same connection would meet err too.
-func ofConnection(err error) bool {
-	setting, ok := errors.AsType[*fetchtask.TaskError](err)
-	return err != nil && (!ok || setting.Setting == "ConnectionString")
 }

@@ -1,37 +1,5 @@
 package connector
 
-import (
-	"errors"
-	"strings"
-
-	"github.com/tablefeed/tablefeed/internal/config"
-	"github.com/tablefeed/tablefeed/internal/state"
-)
-
-// Settings reads [Connector], whatever is wrong with the other sections. Beside
-// an error it returns what could be read.
-func Settings(path string) (config.Connector, error) {
-	loaded, err := config.Load(path, sinkSettings())
-	if loaded == nil {
-		return config.Connector{}, &UsageError{err}
-	}
-	for _, problem := range flatten(err) {
-		if p, ok := errors.AsType[config.Problem](problem); ok && strings.EqualFold(p.Section, "Connector") && p.Key != "StateConnectionString" {
-			return loaded.Connector, &UsageError{p}
-		}
-	}
-	return loaded.Connector, nil
-}
-
-// Settings returns [Connector].
-func (c *Connector) Settings() config.Connector { return c.config.Connector }
-
-// IsConflict reports whether err means that someone else came first.
-func IsConflict(err error) bool {
-	return errors.Is(err, errStandby) || errors.Is(err, ErrFileChanged) ||
-		errors.Is(err, state.ErrSubscriptionChanged) || errors.Is(err, state.ErrSubscriberID)
-}
-
 type (
 	// Choices are the names that a subscription, a search or a filter can use.
 	Choices struct {
@@ -67,7 +35,7 @@ func (c *Connector) Choices() Choices {
 	for _, d := range c.brokers() {
 		_, err := eventBroker(d)
 		choice := BrokerChoice{Name: d.name, Events: err == nil, Documents: []string{}}
-		for _, doc := range c.config.Sinks[d.name].Settings.(interface{ Routing() *config.Broker }).Routing().Documents {
+		for _, doc := range d.routing.Documents {
 			if doc.Write {
 				choice.Documents = append(choice.Documents, doc.Name)
 			}

@@ -4,12 +4,10 @@ package connector
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
 
-	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/database"
 )
@@ -23,22 +21,6 @@ type Connector struct {
 	groups      []*group                // of those
 	inboxes     []*group                // that read queues
 	sinks       map[string]*destination // by section
-}
-
-// A UsageError is a fault in what the user asked for or configured, which no
-// retry would mend.
-type UsageError struct{ Err error }
-
-func (e *UsageError) Error() string { return e.Err.Error() }
-func (e *UsageError) Unwrap() error { return e.Err }
-
-func usagef(format string, args ...any) error { return &UsageError{fmt.Errorf(format, args...)} }
-
-// IsUsage reports whether err is a fault in the usage or the configuration.
-func IsUsage(err error) bool {
-	_, usage := errors.AsType[*UsageError](err)
-	_, setting := errors.AsType[*fetchtask.TaskError](err)
-	return usage || setting
 }
 
 // Load reads the configuration and its templates. Its error lists every problem
@@ -104,20 +86,6 @@ func assemble(settings *config.Config, r *resources) (c *Connector, problems []e
 	return c, distinct(append(problems, c.bareKeyClashes()...))
 }
 
-// distinct reports once what is wrong with a connection or template that tasks share.
-func distinct(problems []error) []error {
-	seen := make(map[string]bool)
-	return slices.DeleteFunc(problems, func(problem error) bool {
-		e, ok := errors.AsType[*fetchtask.TaskError](problem)
-		if !ok || e.Setting != "ConnectionString" && e.Setting != "Template" {
-			return false
-		}
-		again := seen[e.Err.Error()]
-		seen[e.Err.Error()] = true
-		return again
-	})
-}
-
 // TaskNames lists the tasks of a configuration file, as far as it can be read.
 func TaskNames(path string) (names []string) {
 	if loaded, _ := config.Load(path, sinkSettings()); loaded != nil {
@@ -128,31 +96,20 @@ func TaskNames(path string) (names []string) {
 	return names
 }
 
-// flatten returns the single errors that err is made of.
-func flatten(err error) (list []error) {
-	switch err := err.(type) { //nolint:errorlint // a wrapped list is one error
-	case nil:
-	case config.Problems:
-		for _, problem := range err {
-			list = append(list, problem)
-		}
-	case interface{ Unwrap() []error }:
-		for _, part := range err.Unwrap() {
-			list = append(list, flatten(part)...)
-		}
-	default:
-		list = append(list, err)
+// Settings reads [Connector], whatever is wrong with the other sections. Beside
+// an error it returns what could be read.
+func Settings(path string) (config.Connector, error) {
+	loaded, err := config.Load(path, sinkSettings())
+	if loaded == nil {
+		return config.Connector{}, &UsageError{err}
 	}
-	return list
+	for _, problem := range flatten(err) {
+		if p, ok := errors.AsType[config.Problem](problem); ok && strings.EqualFold(p.Section, "Connector") && p.Key != "StateConnectionString" {
+			return loaded.Connector, &UsageError{p}
+		}
+	}
+	return loaded.Connector, nil
 }
 
-// selectTasks returns the task of this name, or for no name all tasks.
-func selectTasks(tasks []*task, name string) ([]*task, error) {
-	if name == "" {
-		return tasks, nil
-	}
-	if t := findTask(tasks, name); t != nil {
-		return []*task{t}, nil
-	}
-	return nil, usagef("there is no task %q (found %s)", name, strings.Join(taskNames(tasks), ", "))
-}
+// Settings returns [Connector].
+func (c *Connector) Settings() config.Connector { return c.config.Connector }

@@ -7,9 +7,6 @@ import (
 	"github.com/tablefeed/tablefeed/document"
 )
 
-// Outcomes are what can become of a Message.
-var Outcomes = []string{"sent", "received", "kept", "rejected", "republished", "discarded"}
-
 // The JSON of the commands' --json and of the API. Users' scripts rely on these names.
 type (
 	// A StatusInfo is a TaskStatus as JSON. What is not known is null.

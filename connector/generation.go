@@ -76,14 +76,6 @@ func (w *writer) advanceReindex(ctx context.Context, index fetchtask.Rebuilder, 
 	return err
 }
 
-func textRows(column string, texts ...string) *document.Rows {
-	rows := &document.Rows{Columns: []string{column}}
-	for _, text := range texts {
-		rows.Append(document.TextValue(text))
-	}
-	return rows
-}
-
 // A tee is the live index and the generation that is to replace it.
 type tee struct {
 	fetchtask.Index

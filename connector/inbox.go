@@ -2,7 +2,6 @@ package connector
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -116,13 +115,6 @@ func (f *feed) consume(ctx context.Context) (done bool, err error) {
 	}
 	err = f.deliver(ctx, turn, fetchtask.Loop{DeadLetters: w.track(letters, fate), IDs: broker.IDs{}}, nil)
 	return turn.Close() && err == nil, err
-}
-
-// deliveriesOnly lets deliveries supersede letters, but makes no new ones.
-type deliveriesOnly struct{ fetchtask.DeadLetters }
-
-func (d deliveriesOnly) Record(ctx context.Context, events []fetchtask.Event) error {
-	return d.DeadLetters.Record(ctx, slices.DeleteFunc(slices.Clone(events), func(e fetchtask.Event) bool { return e.Fault != "" }))
 }
 
 // backlog counts the messages that wait, but for those that another process holds.

@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -8,8 +9,12 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// repeatWarning is the least time between two log lines about one lasting trouble.
-const repeatWarning = 30 * time.Second
+const (
+	// giveUpAfter is how long a command that is meant to end bears with an outage.
+	giveUpAfter = 30 * time.Second
+	// repeatWarning is the least time between two log lines about one lasting trouble.
+	repeatWarning = 30 * time.Second
+)
 
 // An outage paces the attempts at something that keeps failing.
 type outage struct {
@@ -47,4 +52,13 @@ func (o *outage) report(log *slog.Logger, message string, err error) {
 		o.reported = true
 		log.Warn(message, "error", err)
 	})
+}
+
+func sleep(ctx context.Context, pause time.Duration) {
+	timer := time.NewTimer(pause)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
 }

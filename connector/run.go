@@ -9,13 +9,6 @@ import (
 	"time"
 )
 
-const (
-	// giveUpAfter is how long a command that is meant to end bears with an outage.
-	giveUpAfter = 30 * time.Second
-	// stopGrace is how long deliveries under way may take to finish at a stop.
-	stopGrace = 5 * time.Second
-)
-
 // RunOptions choose what Run does.
 type RunOptions struct {
 	// Once drains what is there now, whatever the schedules, and returns.
@@ -118,10 +111,6 @@ func (c *Connector) announce(selected []*task) {
 	}
 }
 
-func scheduled(tasks []*task) []*task {
-	return slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return t.Unscheduled })
-}
-
 // prepare takes hold of what is local, so that a second instance ends here.
 func (c *Connector) prepare(ctx context.Context, tasks []*task) error {
 	if err := c.makeStateDirectory(); err != nil {
@@ -140,58 +129,4 @@ func (c *Connector) prepare(ctx context.Context, tasks []*task) error {
 		_ = hub.inbox.rebind(ctx, store) // before a task can publish; its writer will try again
 	}
 	return nil // the writers bear with an outage
-}
-
-// awaitDatabase returns once the tasks of one database have passed inspection.
-func (c *Connector) awaitDatabase(ctx context.Context, identity string, inspected, once bool) error {
-	tasks := slices.DeleteFunc(slices.Clone(c.tasks), func(t *task) bool { return t.db.Target.Identity() != identity })
-	for outage := newOutage(); !inspected; {
-		found := inspect(ctx, tasks)
-		err := errors.Join(found.outages...)
-		switch {
-		case ctx.Err() != nil:
-			return nil //nolint:nilerr // a stop is no failure
-		case len(found.problems) > 0:
-			return &UsageError{errors.Join(found.problems...)}
-		case err == nil:
-			inspected = true
-			continue
-		}
-		pause := outage.fail(time.Now())
-		if once && outage.lasted(giveUpAfter) {
-			// A server that never answered is most likely a wrong address.
-			return &UsageError{err}
-		}
-		outage.report(c.log, "waiting for the database", err)
-		sleep(ctx, pause)
-	}
-	for _, t := range tasks {
-		for _, warning := range t.facts.Warnings {
-			c.log.Warn(warning.Error())
-		}
-	}
-	return nil
-}
-
-func sleep(ctx context.Context, pause time.Duration) {
-	timer := time.NewTimer(pause)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-}
-
-// withGrace returns a context that ends stopGrace after its parent.
-func withGrace(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	go func() {
-		select {
-		case <-parent.Done():
-			sleep(ctx, stopGrace)
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
 }

@@ -75,3 +75,11 @@ func (c *Connector) existingState(ctx context.Context) (*state.Store, error) {
 	}
 	return c.state(ctx)
 }
+
+// scratchDirectory is for a command that should not create the state's folder.
+func (c *Connector) scratchDirectory() string {
+	if _, err := os.Stat(c.stateDirectory()); err != nil || c.checkStateDirectory() != nil {
+		return os.TempDir()
+	}
+	return c.stateDirectory()
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -136,25 +135,6 @@ func (c *Connector) activate(ctx context.Context, s Subscription, all []Subscrip
 	return store.SaveSubscription(ctx, &s)
 }
 
-// chooseBroker returns the named broker, or the only one, of those that can carry events if need be.
-func (c *Connector) chooseBroker(name string, events bool) (*destination, error) {
-	names := c.config.Brokers
-	if fit := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return c.config.Sinks[name].Type != "amqp" }); events && name == "" && len(fit) > 0 {
-		names = fit
-	}
-	at := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) || name == "" && len(names) == 1 })
-	switch {
-	case len(names) == 0:
-		return nil, usagef("%s has no broker; add a section with Type=amqp or Type=stomp", c.config.Path)
-	case at < 0:
-		return nil, usagef("choose a broker with --broker; there are %s", strings.Join(names, ", "))
-	}
-	if d := c.destination(names[at]); d != nil {
-		return d, nil
-	}
-	return nil, usagef("[%s] has a problem; see tablefeed check", names[at])
-}
-
 // subscriptionGroup makes what runs a subscription. It does not connect.
 func (c *Connector) subscriptionGroup(s Subscription) (*group, error) {
 	if findTask(allTasks(c.configured()), s.Name) != nil {
@@ -173,38 +153,6 @@ func (c *Connector) subscriptionGroup(s Subscription) (*group, error) {
 		g.subscription = &s
 	}
 	return g, err
-}
-
-// configured lists the groups of the configuration file.
-func (c *Connector) configured() []*group { return slices.Concat(c.groups, c.inboxes) }
-
-// roster lists all groups, with new ones for the subscriptions. Problems are
-// those of the subscriptions that no longer fit the configuration, by name.
-func (c *Connector) roster(ctx context.Context) (groups []*group, problems map[string]error, err error) {
-	all, err := c.Subscriptions(ctx)
-	groups, problems = c.configured(), make(map[string]error)
-	for _, s := range all {
-		if s.Deleted {
-			continue
-		}
-		if g, problem := c.subscriptionGroup(s); problem != nil {
-			problems[s.Name] = brokenSubscription(s, problem)
-		} else {
-			groups = append(groups, g)
-		}
-	}
-	return groups, problems, err
-}
-
-func brokenSubscription(s Subscription, problem error) error {
-	return &UsageError{fmt.Errorf("subscription %s: %w", s.Name, problem)}
-}
-
-func allTasks(groups []*group) (tasks []*task) {
-	for _, g := range groups {
-		tasks = append(tasks, g.tasks...)
-	}
-	return tasks
 }
 
 // inFlags words a subscription's problems for the command line, where it has no section.

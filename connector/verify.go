@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -109,14 +108,6 @@ func (t *task) which(index *destination) string {
 // database or index than from lost events.
 func isMassDelete(c Comparison) bool {
 	return c.Extra > 10_000 || c.Extra >= 10 && c.Extra*10 > c.Indexed || c.Extra > 0 && c.Documents == 0
-}
-
-// scratchDirectory is for a command that should not create the state's folder.
-func (c *Connector) scratchDirectory() string {
-	if _, err := os.Stat(c.stateDirectory()); err != nil || c.checkStateDirectory() != nil {
-		return os.TempDir()
-	}
-	return c.stateDirectory()
 }
 
 // compare sets a task beside its index, or a generation of that.

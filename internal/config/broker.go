@@ -2,15 +2,17 @@ package config
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-// The formats of a Document.
 const (
-	FormatBOD  = "bod"
-	FormatJSON = "json"
+	documentsKey  = "Documents"
+	documentKey   = "Document"
+	eventTypeKey  = "EventType"
+	errorQueueKey = "ErrorQueue"
+	formatKey     = "Format"
+	templateKey   = "Template"
 )
 
 // Broker is what every broker's section says about its documents. The settings
@@ -22,39 +24,6 @@ type Broker struct {
 	DeadLetter        string     `ini:"DeadLetter" default:"keep" oneof:"keep,reject,republish,discard" help:"What becomes of a message that cannot be processed: it is kept as a dead letter, rejected to the broker, republished to ErrorQueue with the reason, or discarded with a warning."`
 	ErrorQueue        string     `ini:"ErrorQueue" help:"The queue for DeadLetter=republish."`
 	Documents         []Document `ini:"Documents" help:"The sections of the documents that are written or read, separated by commas."`
-}
-
-// A Document is a section that a broker's Documents names: one kind of message.
-type Document struct {
-	Name string // as the section's header spells it
-
-	Format           string     `ini:"Format" oneof:"bod,json" help:"A BOD is XML whose root element joins the verb and the noun of its name, as SyncSalesOrder does for Sync.SalesOrder. If left out, bod for a name of that form and json for any other."`
-	Write            bool       `ini:"Write" default:"false" help:"Whether tasks and subscriptions may send it."`
-	Read             bool       `ini:"Read" default:"false" help:"Whether it is taken from the read queue and delivered to Sink."`
-	Priority         int        `ini:"Priority" default:"4" min:"0" max:"9" help:"The priority of the messages that are written; 9 is the highest."`
-	WriteQueue       string     `ini:"WriteQueue" help:"With UseDefaultQueue=false, the queue to which it is written. DefaultWriteQueue if left out."`
-	ReadQueue        string     `ini:"ReadQueue" help:"With UseDefaultQueue=false, the queue from which it is read. DefaultReadQueue if left out."`
-	Template         Path       `ini:"Template" help:"The template that makes it from a row, unless the task has its own: XML for a BOD, JSON otherwise. Without one, a JSON document is the row."`
-	SubTables        []SubTable `ini:"SubTables" help:"The sections that give it child rows, unless the task has its own."`
-	Schema           Path       `ini:"Schema" help:"A JSON Schema file that a JSON document must satisfy, whether written or read."`
-	Required         []string   `ini:"Required" help:"The fields that must be there and neither null nor empty, separated by commas. Write a.b for a nested one."`
-	MaxDocumentSize  Size       `ini:"MaxDocumentSize" default:"16MiB" min:"1" max:"1GiB" help:"A larger message is not read, and follows DeadLetter."`
-	Sinks            []string   `ini:"Sink" help:"The sections that say where it goes when it is read. The embedded index in StateDirectory if left out."`
-	ReferenceColumns []string   `ini:"ReferenceColumns" help:"The fields that name it when it is read; a.b for a nested one. If left out, the message's Reference header, the _id or DREREFERENCE in its body, or else its id."`
-	ReferencePrefix  string     `ini:"ReferencePrefix" help:"Text put before the reference of each one that is read, to keep different documents apart in one index."`
-}
-
-// UnmarshalText takes the name of the section, from which Load fills in the rest.
-func (d *Document) UnmarshalText(name []byte) error {
-	d.Name = string(name)
-	return nil
-}
-
-var verbNoun = regexp.MustCompile(`^\pL[\pL\pN_-]*\.[\pL\pN_-]+$`)
-
-// IsBOD reports whether d is a BOD, by its Format or else by its name.
-func (d Document) IsBOD() bool {
-	return d.Format == FormatBOD || d.Format == "" && verbNoun.MatchString(d.Name)
 }
 
 // Routing returns b. Settings that have this method are a broker's.
@@ -93,4 +62,92 @@ func (b *Broker) ReadQueues() (queues []string) {
 		}
 	}
 	return queues
+}
+
+// A router is the settings of a broker.
+type router interface{ Routing() *Broker }
+
+// findBrokers returns the sections whose Type is a broker's.
+func (l *loader) findBrokers() (brokers []*section) {
+	for _, s := range l.sections {
+		if name, _ := l.typeOf(s); l.sinkTypes[name] != nil {
+			if _, ok := l.sinkTypes[name]().(router); ok {
+				brokers = append(brokers, s)
+			}
+		}
+	}
+	return brokers
+}
+
+func (l *loader) brokersAmong(sinks []string) []*section {
+	return slices.DeleteFunc(slices.Clone(l.brokers), func(s *section) bool { return !slices.Contains(sinks, s.name) })
+}
+
+// resolveDocuments replaces the names in a broker's Documents by their sections,
+// and applies the rules that need both.
+func (l *loader) resolveDocuments(in *section, settings router, st statuses) {
+	b := settings.Routing()
+	_, writesOnly := settings.(interface{ WritesOnly() })
+	named := b.Documents
+	b.Documents = nil
+	for _, item := range named {
+		s := l.findDocument(in, b, item.Name)
+		if s == nil {
+			st[documentsKey] = failed
+			continue
+		}
+		d := l.document(s)
+		b.Documents = append(b.Documents, d.Document)
+		if d.broken {
+			st[documentsKey] = failed
+		}
+		if d.Write && b.WriteQueueOf(d.Document) == "" {
+			l.lacksQueue(in, b, st, d.Name, "Write")
+		}
+		if d.Read && writesOnly {
+			l.report(s.name, "Read", "[%s] can only write; set Read=false, or list the document only in a broker that reads", in.name)
+			st[documentsKey] = failed
+		} else if d.Read && b.ReadQueueOf(d.Document) == "" {
+			l.lacksQueue(in, b, st, d.Name, "Read")
+		}
+	}
+	switch {
+	case b.DeadLetter == "republish" && st[errorQueueKey] < given:
+		l.report(in.name, errorQueueKey, "is missing; name the queue to which DeadLetter=republish sends what cannot be processed")
+		st[errorQueueKey] = failed
+	case slices.Contains(b.ReadQueues(), b.ErrorQueue):
+		l.report(in.name, errorQueueKey, "is also a queue that is read, so a faulty message would go round for ever; name another")
+		st[errorQueueKey] = failed
+	}
+}
+
+// lacksQueue reports the first document that has no queue to Write or to Read.
+func (l *loader) lacksQueue(in *section, b *Broker, st statuses, document, verb string) {
+	key := "Default" + verb + "Queue"
+	if st[key] == failed {
+		return
+	}
+	other := verb + "Queue in [" + document + "]"
+	if b.UseDefaultQueue {
+		other = "UseDefaultQueue=false here and " + other
+	}
+	l.report(in.name, key, "is missing, and %s has %s=true; add it, or set %s", document, verb, other)
+	st[key] = failed
+}
+
+// findDocument returns the section with this name if it can be the next of b's
+// documents. If not, it reports why and returns nil.
+func (l *loader) findDocument(in *section, b *Broker, name string) *section {
+	e, _ := in.find(documentsKey)
+	_, repeated := b.Document(name)
+	switch s := l.named(in.name, documentsKey, name, e.written(name)); {
+	case s == nil:
+	case slices.Contains(l.subTables.tasks, s) || s.has(typeKey) || s.has(joinOnKey):
+		l.report(in.name, documentsKey, "[%s] is a task, a sub-table or a sink; give the document a section of its own", s.name)
+	case repeated:
+		l.report(in.name, documentsKey, "names %s twice; name each once", s.name)
+	default:
+		return s
+	}
+	return nil
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
+// A Size is a number of bytes, written as 512, 64KiB, 10MB or 1GiB.
+type Size int64
+
 // String writes s exactly, in the largest unit that divides it.
 func (s Size) String() string {
 	units := []struct {

@@ -17,6 +17,3 @@ func (Secret) MarshalText() ([]byte, error) { return []byte(mask), nil }
 // A Path is a file name. Decoding makes it absolute, from the folder of the
 // configuration file.
 type Path string
-
-// A Size is a number of bytes, written as 512, 64KiB, 10MB or 1GiB.
-type Size int64

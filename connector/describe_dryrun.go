@@ -76,7 +76,7 @@ func fieldsJSON(fields []document.Field) (out []byte) {
 
 func (v *describer) Message(task string, m Outgoing) {
 	line := DryRunLine{Task: task, Op: m.Operation, Reference: m.Reference, Queue: m.Queue, Topic: m.Topic, Body: string(m.Body)}
-	line.Type = cmp.Or(m.BODType, m.DocumentName, m.EventType)
+	line.Type = m.Type()
 	v.show(line, fmt.Sprintf("%s %q as %s to %s: %s", m.Operation, m.Reference, line.Type, cmp.Or(m.Queue, m.Topic, "its subscribers"), m.Body))
 }
 

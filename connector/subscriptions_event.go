@@ -22,36 +22,6 @@ const maxExpiry = 10 * 365 * 24 * time.Hour
 
 var subscriberID = regexp.MustCompile(`^[^\pC]+$`)
 
-// eventBroker returns the settings of a broker that can carry events.
-func eventBroker(d *destination) (amqp.Config, error) {
-	settings, ok := d.settings.(amqp.Config)
-	if !ok {
-		return settings, usagef("%s cannot carry events; use a broker with Type=amqp", d.label)
-	}
-	return settings, nil
-}
-
-// Publish sends JSON objects as events, and reports whether any subscription takes their type.
-func (c *Connector) Publish(ctx context.Context, brokerName, eventType string, bodies [][]byte) (heard bool, err error) {
-	d, err := c.chooseBroker(brokerName, true)
-	if err != nil {
-		return false, err
-	}
-	settings, err := eventBroker(d)
-	if err != nil {
-		return false, err
-	}
-	if err := broker.CheckEventType(eventType); err != nil {
-		return false, usagef("--event-type: %w", err)
-	}
-	for i, body := range bodies {
-		if _, err := broker.EventBody(broker.Message{EventType: eventType, Body: body}); err != nil {
-			return false, usagef("event %d: %w; nothing was published", i+1, err)
-		}
-	}
-	return amqp.Publish(ctx, settings, eventType, bodies)
-}
-
 func subscriberOf(s Subscription) amqp.Subscriber {
 	subscriber := amqp.Subscriber{Types: []string{s.EventType}, Expiry: s.Expiry}
 	if s.Durable {
