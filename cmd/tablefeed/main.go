@@ -1,4 +1,4 @@
-// Command tablefeed keeps search indexes in step with a SQL database.
+// Command tablefeed keeps search indexes and message queues in step with a SQL database.
 package main
 
 import (
@@ -52,12 +52,13 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	started := false
 	root := &cobra.Command{
 		Use:   "tablefeed",
-		Short: "Keep search indexes in step with PostgreSQL, MySQL and SQLite",
-		Long: `tablefeed reads events from database tables, renders them as documents, delivers
-them to a sink, and deletes exactly the events that were delivered.
+		Short: "Keep search indexes and message queues in step with a SQL database",
+		Long: `tablefeed keeps search indexes and message queues in step with PostgreSQL, MySQL,
+MariaDB or SQLite. It reads events from tables or queues, renders them as documents,
+delivers them to a sink, and deletes exactly the events that were delivered.
 
-Start with "tablefeed demo". Exit status: 0 done, 1 something was not delivered,
-2 wrong usage or configuration.`,
+Start with "tablefeed demo". Exit status: 0 done, 1 something was not delivered or
+does not match, 2 wrong usage or configuration.`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,

@@ -21,7 +21,7 @@ goes on from where it was.`,
 		Args:    cobra.NoArgs,
 	}
 	a.addLoadFlags(cmd, &options.LoadOptions)
-	cmd.Flags().StringVar(&options.Mapping, "mapping", "", "create the OpenSearch index from `FILE`, in place of the sink's Mapping")
+	cmd.Flags().StringVar(&options.Mapping, "mapping", "", "create the new index from `FILE`, in place of the sink's Mapping")
 	cmd.RunE = a.withConnector(connector.Load, func(ctx context.Context, c *connector.Connector, _ []string) error {
 		if err := a.completeLoadOptions(&options.LoadOptions); err != nil {
 			return err

@@ -20,7 +20,7 @@ func (a *app) runCommand() *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "run",
-		Short: "Run the fetch tasks on their schedules",
+		Short: "Run the fetch tasks and subscriptions, and read the queues",
 		Long: `Run checks every task against its database, and then follows the schedules until
 it gets SIGTERM or an interrupt. Stopping it at any moment loses nothing.
 SIGHUP reloads the configuration. With Listen in [Connector] it serves the page.`,

@@ -9,7 +9,7 @@ import (
 	"github.com/tablefeed/tablefeed/internal/sink/sinktest"
 )
 
-// parseIDX reads documents of fields and content, by the rule in docs/sinks.md.
+// parseIDX reads documents of fields and content, by the rule in docs/file.md.
 func parseIDX(t testing.TB, text string) (changes []document.Change) {
 	var change document.Change
 	var members []string
