@@ -3,6 +3,7 @@ package fetchtask
 import (
 	"context"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -12,7 +13,7 @@ import (
 type launcher struct {
 	loop  *Loop
 	group *errgroup.Group
-	idle  <-chan *flight
+	fleet *fleet
 	out   chan<- *flight
 	index bool          // every sink is an Index
 	slots chan struct{} // one for each delivery under way
@@ -34,11 +35,9 @@ func (l *launcher) run(ctx context.Context, source Source) error {
 // launchBatch needs more than one flight only if templates inflate the rows.
 func (l *launcher) launchBatch(ctx context.Context, batch Batch) error {
 	for events := batch.Events(); ; {
-		var f *flight
-		select {
-		case f = <-l.idle:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		f, err := l.fleet.take(ctx)
+		if err != nil {
+			return err
 		}
 		l.aloft = slices.DeleteFunc(l.aloft, (*flight).delivered)
 		if err := f.render(events); err != nil {
@@ -83,7 +82,9 @@ func (l *launcher) launch(ctx context.Context, f *flight) error {
 	l.aloft = append(l.aloft, f)
 	l.out <- f
 	l.group.Go(func() error {
+		began := time.Now()
 		f.err = f.deliver(ctx, l.loop)
+		l.fleet.delivered(time.Since(began))
 		close(f.landed)
 		<-l.slots
 		return nil // finish reports it, once the flights ahead are settled

@@ -38,24 +38,15 @@ type Loop struct {
 // the source, and may or may not have reached the sink.
 func (l *Loop) Run(ctx context.Context, source Source) error {
 	concurrency, index := l.concurrency()
-	// One more is being rendered, and one more settled.
-	flights := concurrency + 2
-	idle := make(chan *flight, flights)
-	for range flights {
-		f := &flight{legs: make([]leg, len(l.Routes))}
-		for i, route := range l.Routes {
-			f.legs[i].Route = route
-		}
-		idle <- f
-	}
-	launched := make(chan *flight, flights)
+	fleet := newFleet(l.Routes, concurrency)
+	launched := make(chan *flight, fleet.most)
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	var readErr error
 	group.Go(func() error {
 		// What was read before a failure is still delivered and settled.
 		defer close(launched)
-		launcher := launcher{loop: l, group: group, idle: idle, out: launched, index: index, slots: make(chan struct{}, concurrency)}
+		launcher := launcher{loop: l, group: group, fleet: fleet, out: launched, index: index, slots: make(chan struct{}, concurrency)}
 		readErr = launcher.run(groupCtx, source)
 		return nil
 	})
@@ -72,7 +63,7 @@ func (l *Loop) Run(ctx context.Context, source Source) error {
 				}
 				tickets = tickets[:0]
 			}
-			idle <- f
+			fleet.idle <- f
 		}
 		return nil
 	})

@@ -285,3 +285,31 @@ func TestAVetoStopsSettlingWhereNothingIsSent(t *testing.T) {
 	}
 	equal(t, "settled", w.settled, []int{0})
 }
+
+// A wideWorld is an index that takes eight calls at once.
+type wideWorld struct{ *world }
+
+func (wideWorld) Concurrency() int { return 8 }
+
+func TestOnlyASlowSinkGetsAllTheCallsThatItTakes(t *testing.T) {
+	for delay, want := range map[time.Duration]int{time.Millisecond: 5, 20 * time.Millisecond: 8} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld()
+			for i := range 60 {
+				w.batches = append(w.batches, []string{fmt.Sprintf("add %d v", i)})
+			}
+			aloft, most := 0, 0
+			count := func(change int) {
+				w.mu.Lock()
+				defer w.mu.Unlock()
+				aloft += change
+				most = max(most, aloft)
+			}
+			w.before = func(int) error { count(1); time.Sleep(delay); count(-1); return nil }
+			loop := fetchtask.Loop{Routes: fetchtask.To(wideWorld{w}), DeadLetters: w}
+			if err := loop.Run(t.Context(), w); err != nil || most != want || len(w.settled) != 60 {
+				t.Errorf("at %s: %d calls at once, %d batches settled, %v", delay, most, len(w.settled), err)
+			}
+		})
+	}
+}

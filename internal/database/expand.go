@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/tablefeed/tablefeed/document"
 )
 
@@ -141,7 +143,7 @@ type keyGroup struct {
 func groupKeys(m Match) []keyGroup {
 	var groups []keyGroup
 	groupOf := map[string]int{}
-	seen := make(map[string]bool, len(m.Which))
+	seen := make(map[xxh3.Uint128]bool, len(m.Which))
 	var id []byte
 	nulls := make([]byte, len(m.Columns))
 	for _, row := range m.Which {
@@ -155,10 +157,11 @@ func groupKeys(m Match) []keyGroup {
 				nulls[i] = isNull
 			}
 		}
-		if seen[string(id)] {
+		hash := xxh3.Hash128(id)
+		if seen[hash] {
 			continue
 		}
-		seen[string(id)] = true
+		seen[hash] = true
 		g, ok := groupOf[string(nulls)]
 		if !ok {
 			g, groupOf[string(nulls)] = len(groups), len(groups)

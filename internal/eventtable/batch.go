@@ -77,7 +77,7 @@ func (p *Pass) nextBatch(ctx context.Context, stage []*stream) (*batch, error) {
 
 // take moves a stream's next row into the batch.
 func (b *batch) take(s *stream) (err error) {
-	swept := s.replay != nil && s.fold.covered > 0
+	swept := s.fold != nil && s.fold.covered > 0
 	if swept {
 		s.fold.covered--
 	}

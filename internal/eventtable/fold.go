@@ -2,7 +2,6 @@ package eventtable
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -30,11 +29,11 @@ type fold struct {
 	ready       atomic.Bool
 
 	decided bool
-	again   *spill.Queue // the pages of the first sweep; nil unless that is under way
+	ahead   *spill.Queue // the pages that the first sweep has yet to give; nil unless it is under way
+	covered int          // events that it has given, and the second has yet to
 	open    int          // its batches that may not be done
 	done    chan struct{}
 	faulted atomic.Bool
-	covered int // events that the first sweep has given, and the second has yet to
 }
 
 // mayFold is true where an event makes all earlier ones of its document void.
@@ -90,32 +89,34 @@ func (f *fold) conclude() {
 }
 
 // sweep returns the next batch of the first sweep, or nil if none is under way.
-func (p *Pass) sweep(ctx context.Context, s *stream) (fetchtask.Batch, error) {
+func (s *stream) sweep(ctx context.Context) (fetchtask.Batch, error) {
 	f := s.fold
-	if f == nil || f.decided && f.again == nil {
+	// It begins between two spooled pages, so that even a pass that is cut short has come on.
+	if f != nil && !f.decided && s.spooled > 0 && s.page == nil && f.ready.Load() {
+		rest := f.replaced[min(s.spooled, f.rows):]
+		if f.decided = true; foldWorth*count(rest) > len(rest) {
+			f.ahead, f.done, s.wary = s.queue.Ahead(), make(chan struct{}, len(rest)), true
+		}
+	}
+	if f == nil || f.ahead == nil {
 		return nil, nil
 	}
-	err := s.fill(ctx)
-	within := err == nil && s.page != nil && s.spooledAt >= 0 && f.ready.Load() && s.spooledAt < f.rows
-	switch {
-	case f.again != nil && within && !f.faulted.Load():
-	case f.again != nil && (err == nil || errors.Is(err, errCut)):
+	at := s.spooled + f.covered
+	if at == f.rows || f.faulted.Load() {
 		return nil, s.turnBack(ctx)
-	case !within || p.position == 0: // so that a pass that is cut short has still come on
+	}
+	b := &earlyBatch{fold: f, page: s.pages.Get(), pages: s.pages}
+	record, err := f.ahead.Get(ctx, b.page.buf)
+	if err != nil {
 		return nil, err
-	default:
-		rest := f.replaced[s.spooledAt:]
-		if f.decided = true; foldWorth*count(rest) < len(rest) {
-			return nil, nil
-		}
-		f.again, f.done, s.wary = spill.NewQueue(s.spoolDir, 0), make(chan struct{}, len(rest)), true
 	}
-	b := &earlyBatch{fold: f, page: s.page, pages: s.pages, events: make([]fetchtask.Event, s.page.Rows.Len())}
+	b.page.decode(record, s.plan)
+	b.events = make([]fetchtask.Event, b.page.Rows.Len())
 	for i := range b.events {
-		b.events[i] = fetchtask.Event{Task: s.Task, Row: s.page.Rows.Row(i), Covered: f.replaced[s.spooledAt+i]}
+		b.events[i] = fetchtask.Event{Task: s.Task, Row: b.page.Rows.Row(i), Covered: f.replaced[at+i]}
 	}
-	s.page, f.open, f.covered = nil, f.open+1, f.covered+len(b.events)
-	return b, f.again.Put(b.page.buf)
+	f.open, f.covered = f.open+1, f.covered+len(b.events)
+	return b, nil
 }
 
 func count(flags []bool) (n int) {
@@ -127,7 +128,7 @@ func count(flags []bool) (n int) {
 	return n
 }
 
-// turnBack waits for the first sweep's deliveries, and has the stream give its pages again.
+// turnBack waits for the first sweep's deliveries. The stream's own pages are then the second.
 func (s *stream) turnBack(ctx context.Context) error {
 	f := s.fold
 	for ; f.open > 0; f.open-- {
@@ -140,13 +141,7 @@ func (s *stream) turnBack(ctx context.Context) error {
 	if f.faulted.Load() {
 		return errCut
 	}
-	if s.page != nil { // the first beyond the fold
-		if err := f.again.Put(s.page.buf); err != nil {
-			return err
-		}
-	}
-	f.again.End(nil)
-	s.page, s.ended, s.wary, s.replay, f.again = nil, false, false, f.again, nil
+	f.ahead, s.wary = nil, false
 	return nil
 }
 

@@ -72,7 +72,7 @@ func (p *Pass) Read(ctx context.Context) (fetchtask.Batch, error) {
 			return nil, io.EOF
 		default:
 		}
-		early, err := p.sweep(ctx, p.stages[0][0])
+		early, err := p.stages[0][0].sweep(ctx)
 		var b *batch
 		if early == nil && err == nil {
 			b, err = p.nextBatch(ctx, p.stages[0])

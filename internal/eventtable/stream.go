@@ -1,7 +1,6 @@
 package eventtable
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -28,8 +27,7 @@ type stream struct {
 	direct   chan *page
 	runAhead func()
 	queue    *spill.Queue
-	fold     *fold        // nil if none is allowed
-	replay   *spill.Queue // for its second sweep, which comes before the rest of queue
+	fold     *fold // nil if none is allowed
 
 	// The reader sets these before it closes ready. Plan stays nil if the table is empty.
 	plan    *plan
@@ -42,11 +40,10 @@ type stream struct {
 	waited  time.Duration // for Read to take pages
 	cut     bool
 
-	page  *page // being handed out
-	row   int   // next in page
-	ended bool
-	// spooledAt is the position of page among the rows that came through queue, or -1.
-	spooledAt, spooled int
+	page    *page // being handed out
+	row     int   // next in page
+	ended   bool
+	spooled int // rows that have come through queue
 
 	stuck suspects // found while settling
 }
@@ -75,7 +72,7 @@ func (s *stream) fill(ctx context.Context) error {
 	}
 	select {
 	case s.page = <-s.direct:
-		if s.row, s.spooledAt = 0, -1; s.page != nil {
+		if s.row = 0; s.page != nil {
 			return nil
 		}
 	case <-ctx.Done():
@@ -83,12 +80,7 @@ func (s *stream) fill(ctx context.Context) error {
 	}
 	for {
 		next := s.pages.Get()
-		record, err := cmp.Or(s.replay, s.queue).Get(ctx, next.buf)
-		if errors.Is(err, io.EOF) && s.replay != nil {
-			s.replay.Close()
-			s.replay = nil
-			continue
-		}
+		record, err := s.queue.Get(ctx, next.buf)
 		if errors.Is(err, io.EOF) {
 			s.ended = true
 			return nil
@@ -99,7 +91,7 @@ func (s *stream) fill(ctx context.Context) error {
 		// Rows without a whole census cannot be settled. The queue ends with the cause.
 		if s.census == nil || s.census.complete {
 			next.decode(record, s.plan)
-			s.page, s.row, s.spooledAt, s.spooled = next, 0, s.spooled, s.spooled+next.Rows.Len()
+			s.page, s.row, s.spooled = next, 0, s.spooled+next.Rows.Len()
 			return nil
 		}
 	}
@@ -109,9 +101,6 @@ func (s *stream) close() {
 	s.queue.Close()
 	if s.fold != nil {
 		s.fold.byReference.Close()
-		if q := cmp.Or(s.replay, s.fold.again); q != nil {
-			q.Close()
-		}
 	}
 	if s.census != nil {
 		s.census.close()

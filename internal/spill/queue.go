@@ -154,6 +154,14 @@ func (q *Queue) sized(buf []byte) []byte {
 	return slices.Grow(buf[:0], n)[:n]
 }
 
+// Ahead returns a queue that gives the remaining records of an ended one, and
+// consumes none of them. It is of use until q is closed, and needs no Close.
+func (q *Queue) Ahead() *Queue {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return &Queue{memory: q.memory, file: q.file, read: q.read, written: q.written, end: q.end}
+}
+
 // OnDisk returns how many bytes of the file are in use. Records that have been
 // read still count until the reader has caught up; then it is 0.
 func (q *Queue) OnDisk() int64 {

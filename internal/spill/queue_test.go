@@ -197,3 +197,25 @@ func TestShortFileIsNotTheEnd(t *testing.T) {
 		t.Fatalf("Get: %v", err)
 	}
 }
+
+func TestLookingAheadConsumesNothing(t *testing.T) {
+	q := NewQueue(t.TempDir(), 30) // two records in memory, and the rest on disk
+	defer q.Close()
+	want := []string{"one", "two", "three", "four"}
+	for _, record := range want {
+		if err := q.Put([]byte(record)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	q.End(nil)
+	for _, from := range []*Queue{q.Ahead(), q} {
+		for _, record := range want {
+			if got, err := from.Get(t.Context(), nil); string(got) != record || err != nil {
+				t.Fatalf("got %q, %v; want %q", got, err, record)
+			}
+		}
+		if _, err := from.Get(t.Context(), nil); !errors.Is(err, io.EOF) {
+			t.Errorf("at the end: %v", err)
+		}
+	}
+}

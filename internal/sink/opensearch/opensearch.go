@@ -47,8 +47,8 @@ func newSink(cl *client, index string, versions *clock) *Sink {
 	return s
 }
 
-// Concurrency keeps the server busy while one request is built and one reply read.
-func (*Sink) Concurrency() int { return 3 }
+// Concurrency hides the time that a distant server takes to answer.
+func (*Sink) Concurrency() int { return 8 }
 
 // Close drops the connections.
 func (s *Sink) Close() error {
