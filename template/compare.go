@@ -19,6 +19,9 @@ func compare(a, b any) (int, error) {
 			return cmp.Compare(x, y), nil
 		}
 	}
+	if x, y, ok := smallPair(a, b); ok {
+		return x.compare(y), nil
+	}
 	switch {
 	case isTime(a) || isTime(b):
 		x, errX := timeOf(a)

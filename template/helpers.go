@@ -81,33 +81,39 @@ func checkArity(name string, given int) error {
 
 // A guarded helper takes columns of any type, and stays within the row's budget.
 type guarded struct {
-	signature
-	function reflect.Value
-	budget   *budget
-	estimate estimate // nil if the result cannot be much larger than the arguments
-	picks    bool     // returns a part of its arguments without reading the rest
-	list     int      // the argument that is a list though its type does not say so, or -1
-	merges   bool
-	slow     bool
-	anyBytes bool // gives sound text even for invalid UTF-8
+	invoke     invoker
+	parameters []reflect.Type // the last stands for all that follow it
+	in         []any          // the arguments of the last call, after the budget if that is hidden
+	hidden     int
+	budget     *budget
+	estimate   estimate // nil if the result cannot be much larger than the arguments
+	picks      bool     // returns a part of its arguments without reading the rest
+	merges     bool
+	slow       bool
+	anyBytes   bool // gives sound text even for invalid UTF-8
 }
 
-func (m *machine) guard(name string, function any) func(...any) (any, error) {
+func (m *machine) guard(name string, function any, invoke invoker) func(...any) (any, error) {
+	s := signatureOf(function)
 	g := guarded{
-		signature: signatureOf(function),
-		function:  reflect.ValueOf(function),
-		budget:    &m.budget,
-		estimate:  estimates[family(name)],
-		picks:     isOneOf(name, "index len get dig hasKey first last default empty coalesce ternary"),
-		list:      -1,
-		merges:    isOneOf(name, "merge mergeOverwrite"),
-		slow:      strings.HasPrefix(name, "gen") || isOneOf(name, "bcrypt htpasswd derivePassword"),
-		anyBytes:  isOneOf(name, "b64enc b32enc sha1sum sha256sum sha512sum adler32sum"),
+		invoke:   invoke,
+		in:       []any{&m.budget},
+		hidden:   s.hidden,
+		budget:   &m.budget,
+		estimate: estimates[family(name)],
+		picks:    isOneOf(name, "index len get dig hasKey first last default empty coalesce ternary"),
+		merges:   isOneOf(name, "merge mergeOverwrite"),
+		slow:     strings.HasPrefix(name, "gen") || isOneOf(name, "bcrypt htpasswd derivePassword"),
+		anyBytes: isOneOf(name, "b64enc b32enc sha1sum sha256sum sha512sum adler32sum"),
 	}
+	for i := range s.NumIn() - s.hidden {
+		g.parameters = append(g.parameters, s.parameter(i))
+	}
+	// These take a list, though their types do not say so.
 	if isOneOf(name, "append push prepend first rest last initial reverse compact") {
-		g.list = 0
+		g.parameters[0] = listType
 	} else if isOneOf(name, "chunk") {
-		g.list = 1
+		g.parameters[1] = listType
 	}
 	return g.call
 }
@@ -130,14 +136,11 @@ func (g *guarded) call(args ...any) (any, error) {
 			return nil, err
 		}
 	}
-	out := g.function.Call(in)
-	if len(out) == 2 {
-		if err, _ := out[1].Interface().(error); err != nil {
-			return nil, err
-		}
+	result, err := g.invoke(in)
+	if err != nil {
+		return nil, err
 	}
-	result := normalize(out[0].Interface())
-	if g.picks {
+	if result = normalize(result); g.picks {
 		return result, nil
 	}
 	if _, isText := result.(string); isText && !g.anyBytes && slices.ContainsFunc(args, isInvalidText) {
@@ -152,16 +155,10 @@ func isInvalidText(v any) bool {
 	return ok && !utf8.ValidString(text)
 }
 
-func (g *guarded) arguments(args []any) ([]reflect.Value, error) {
-	in := make([]reflect.Value, 0, len(args)+1)
-	if g.hidden > 0 {
-		in = append(in, reflect.ValueOf(g.budget))
-	}
+func (g *guarded) arguments(args []any) (in []any, err error) {
+	in = g.in[:g.hidden]
 	for i, arg := range args {
-		want := g.parameter(i)
-		if i == g.list {
-			want = listType
-		}
+		want := g.parameters[min(i, len(g.parameters)-1)]
 		if !g.picks || want == stringType {
 			if err := g.budget.charge(arg); err != nil {
 				return nil, err
@@ -170,20 +167,19 @@ func (g *guarded) arguments(args []any) ([]reflect.Value, error) {
 		if g.merges && i > 0 { // or an object could come to contain itself in mid-merge
 			arg = deepCopy(arg)
 		}
-		arg, err := convert(arg, want)
-		switch {
-		case err != nil:
-			return nil, err
-		case arg == nil:
-			in = append(in, reflect.Zero(want))
-		default:
-			in = append(in, reflect.ValueOf(arg))
+		if want != anyType && want != reflect.TypeOf(arg) {
+			if arg, err = convert(arg, want); err != nil {
+				return nil, err
+			}
 		}
+		in = append(in, arg)
 	}
+	g.in = in
 	return in, nil
 }
 
 var (
+	anyType     = reflect.TypeFor[any]()
 	stringType  = reflect.TypeFor[string]()
 	intType     = reflect.TypeFor[int]()
 	uint32Type  = reflect.TypeFor[uint32]()
@@ -206,8 +202,7 @@ func convert(v any, want reflect.Type) (any, error) {
 		n, err := intOf(v)
 		return uint32(n), err
 	case boolType:
-		truth, _ := template.IsTrue(v)
-		return truth, nil
+		return isTrue(v), nil
 	case decimalType:
 		return decimalOf(v)
 	case timeType:
@@ -216,9 +211,10 @@ func convert(v any, want reflect.Type) (any, error) {
 		}
 		return timeOf(v)
 	case listType:
-		if _, ok := v.([]any); !ok && v != nil {
-			return []any{v}, nil
+		if list, ok := v.([]any); ok || v == nil {
+			return list, nil
 		}
+		return []any{v}, nil
 	case objectType:
 		if v == nil {
 			return map[string]any{}, nil

@@ -11,11 +11,13 @@ import (
 // maxCache bounds the weight of the layouts that a machine keeps.
 const maxCache = 2 << 20
 
-// A machine runs a rewritten template through text/template. That template
-// prints only the numbers of instructions, and hands its values to emit.
+// A machine runs a rewritten template, which prints only the numbers of
+// instructions, and hands its values to emit. It tries closures first, and gives
+// a row that they fail on to text/template.
 type machine struct {
 	*program
 	executable   *template.Template
+	closures     block // nil if only text/template can run the template
 	instructions []instruction
 	loaded       []int // what pipelines read: columns, and sub-tables numbered after them
 	layouts      map[string]*layout
@@ -42,11 +44,27 @@ type instruction struct {
 
 func newMachine(p *program, body []*node, loaded []int) (m *machine, err error) {
 	m = &machine{program: p, loaded: loaded, layouts: map[string]*layout{}, data: map[string]any{}}
-	m.executable, err = m.rewrite(body)
+	if m.executable, err = m.rewrite(body); err == nil {
+		m.closures = m.compile()
+	}
 	return m, err
 }
 
 func (m *machine) run(row document.Row) (*layout, []document.Value, error) {
+	if m.closures == nil || m.start(row) != nil || !m.closures.try(m.data) {
+		if err := m.start(row); err != nil {
+			return nil, nil, err
+		}
+		if err := m.executable.Execute(m, m.data); err != nil {
+			return nil, nil, trimmed{err}
+		}
+	}
+	l, err := m.layout()
+	return l, m.values, err
+}
+
+// start forgets the last run, and loads the row.
+func (m *machine) start(row document.Row) error {
 	m.row, m.depth, m.printed = row, 0, 0
 	m.skeleton, m.values, m.arena = m.skeleton[:0], m.values[:0], m.arena[:0]
 	size := 0
@@ -60,7 +78,7 @@ func (m *machine) run(row document.Row) (*layout, []document.Value, error) {
 			t := m.template.tables[i]
 			list, err := t.load(row, &children, &size)
 			if err != nil {
-				return nil, nil, err
+				return err
 			}
 			m.data[t.name] = list
 			continue
@@ -68,16 +86,12 @@ func (m *machine) run(row document.Row) (*layout, []document.Value, error) {
 		name := m.options.Columns[column]
 		v, err := load(row.Value(column))
 		if err != nil {
-			return nil, nil, fmt.Errorf("column %q is %w", name, err)
+			return fmt.Errorf("column %q is %w", name, err)
 		}
 		m.data[name] = v
 	}
 	m.budget = newBudget(m.options.MaxDocumentSize, size)
-	if err := m.executable.Execute(m, m.data); err != nil {
-		return nil, nil, trimmed{err}
-	}
-	l, err := m.layout()
-	return l, m.values, err
+	return nil
 }
 
 func (m *machine) layout() (*layout, error) {

@@ -68,7 +68,7 @@ func (r *rewriter) list(nodes []*node, first ...instruction) *parse.ListNode {
 		}
 		for _, name := range n.functions {
 			if function, ok := helpers()[name]; ok {
-				r.funcs[name] = r.guard(name, function)
+				r.funcs[name] = r.guard(name, function, reflectively(function))
 			}
 		}
 		list.Nodes = append(list.Nodes, r.node(n))

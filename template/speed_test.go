@@ -38,11 +38,37 @@ func TestFlatPathsAllocateOnlyTheReference(t *testing.T) {
 	}
 }
 
+var logicTemplates = map[string]string{
+	"json": `{"_id": "{{.id}}", "title": "{{.title}}", "heading": "{{upper .title}}", "content": "{{.body}}",
+		"words": [{{range splitList " " (lower .title)}}"{{.}}",{{end}}],
+		{{if .price}}"price": {{.price}}, "band": "{{if lt .price 100}}low{{else}}high{{end}}",{{end}}
+		{{if .updated}}"day": "{{date "2006-01-02" .updated}}"{{end}} }`,
+	"idx": `#DREREFERENCE {{printf "%s-%08d" .status .id}}
+#DRETITLE {{.title | trim | trunc 20}}
+#DREFIELD note="{{.note | default "none"}}"
+{{range $i, $tag := .tags}}{{if and (lt $i 5) (ne $tag "old")}}
+#DREFIELD tag="{{$tag | replace " " "-"}}"
+{{end}}{{end}}
+{{with .price}}#DREFIELD gross="{{round (mul . 1.2) 2}}"{{end}}
+#DRECONTENT
+{{.body}}`,
+	"xml": `<DOCUMENT><DREREFERENCE>{{.id}}</DREREFERENCE>{{$live := eq .status "new" "active"}}
+		<state live="{{$live}}">{{if not $live}}hidden{{else if gt .updated "2025-01-01"}}fresh{{else}}{{title .status}}{{end}}</state>
+		<name>{{coalesce .note .title | trimSuffix "."}}</name><tags n="{{len .tags}}">{{join ", " .tags}}</tags>
+		{{if or (contains "tea" .body) (hasPrefix "Stain" .title)}}<shelf>{{add 1 (mod .id 16)}}</shelf>{{end}}
+		<DRECONTENT>{{.body}}</DRECONTENT></DOCUMENT>`,
+}
+
+func logicRow() document.Row {
+	return rowOf(integer("id", "123456"), column{"price", valueOf(document.Number, "19.90")}, null("note"), text("status", "active"),
+		text("title", "Stainless kettle with the handle"), text("body", strings.Repeat("Leaves in hot water. ", 26)+"\"x\""),
+		column{"updated", valueOf(document.Time, "2025-03-04T05:06:07Z")}, column{"tags", valueOf(document.JSON, `["green tea","old","loose"]`)})
+}
+
 func BenchmarkRender(b *testing.B) {
-	run := func(name, source string) {
+	run := func(name, source string, row document.Row) {
 		b.Run(name, func(b *testing.B) {
-			row, buf := wideRow(), make([]byte, 0, 4096)
-			r := mustBuild(b, source, row, Options{})
+			r, buf := mustBuild(b, source, row, Options{}), make([]byte, 0, 4096)
 			b.ReportAllocs()
 			for b.Loop() {
 				if _, _, err := r.Render(buf, document.Add, row); err != nil {
@@ -52,7 +78,9 @@ func BenchmarkRender(b *testing.B) {
 		})
 	}
 	for name, source := range flatTemplates {
-		run(name, source)
+		run("flat/"+name, source, wideRow())
 	}
-	run("general", strings.Replace(wideIDX, "{{.title}}", "{{if .price}}{{upper .title}}{{end}}", 1))
+	for name, source := range logicTemplates {
+		run("logic/"+name, source, logicRow())
+	}
 }

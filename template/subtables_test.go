@@ -44,6 +44,15 @@ func twoTags() *document.Rows { return shop(document.TextValue("a&b"), document.
 // sources are the templates of shop's tables. An empty one is none.
 type sources struct{ product, tags, variants, stock string }
 
+func shopTables(fragments [3]*Fragment) []SubTable {
+	return []SubTable{
+		{Name: "Tags", Columns: []string{"tag"}, Template: fragments[0]},
+		{Name: "Variants", Columns: []string{"sku", "size"}, Template: fragments[1], SubTables: []SubTable{
+			{Name: "Stock", Columns: []string{"site", "count"}, Template: fragments[2]},
+		}},
+	}
+}
+
 func (s sources) build(o Options) (*Renderer, error) {
 	var fragments [3]*Fragment
 	for i, source := range []string{s.tags, s.variants, s.stock} {
@@ -54,12 +63,7 @@ func (s sources) build(o Options) (*Renderer, error) {
 			return nil, err
 		}
 	}
-	o.SubTables = []SubTable{
-		{Name: "Tags", Columns: []string{"tag"}, Template: fragments[0]},
-		{Name: "Variants", Columns: []string{"sku", "size"}, Template: fragments[1], SubTables: []SubTable{
-			{Name: "Stock", Columns: []string{"site", "count"}, Template: fragments[2]},
-		}},
-	}
+	o.SubTables = shopTables(fragments)
 	return build(s.product, shop().Row(0), o)
 }
 

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"text/template"
 	"time"
 	"unicode/utf8"
 
@@ -157,13 +158,24 @@ func textOf(v any) string {
 	return string(text)
 }
 
+func isTrue(v any) bool {
+	truth, _ := template.IsTrue(v)
+	return truth
+}
+
 // normalize brings a helper's result down to the types that columns have.
 func normalize(v any) any {
-	switch v := v.(type) {
+	switch typed := v.(type) {
 	case nil, string, int, bool, number, []any, map[string]any:
 		return v
 	case int64:
-		return newNumber(strconv.FormatInt(v, 10))
+		return newNumber(strconv.FormatInt(typed, 10))
+	case []string:
+		list := make([]any, len(typed))
+		for i, item := range typed {
+			list[i] = item
+		}
+		return list
 	}
 	switch r := reflect.ValueOf(v); r.Kind() {
 	case reflect.Slice:
