@@ -36,6 +36,10 @@ func (localFiles) Load(url string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
+		line := 1 + strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
+		return nil, fmt.Errorf("line %d: %w; a schema is one JSON value, without comments or spare commas", line, syntax)
+	}
 	return jsonschema.UnmarshalJSON(strings.NewReader(text))
 }
 

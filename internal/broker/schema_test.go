@@ -60,7 +60,9 @@ func TestFaultySchemas(t *testing.T) {
 		`{"$ref":"` + server.URL + `/s.json"}`: "only files are read",
 		`{"$ref":"gone.json"}`:                 "gone.json",
 		`{"required":"id"}`:                    "want array",
-		`{`:                                    "EOF",
+		`{`:                                    "line 1: unexpected end",
+		``:                                     "line 1: unexpected end",
+		"{\r\n\"title\": \"a\",\r\n}":          "line 3: invalid character '}'",
 	} {
 		_, err := NewCatalog("Broker", config.Broker{Documents: []config.Document{{Name: "Invoice", Schema: writeFile(t, t.TempDir(), "s.json", text)}}})
 		if cause, ok := errors.AsType[*fetchtask.TaskError](err); !ok || cause.Task != "Invoice" || cause.Setting != "Schema" {
