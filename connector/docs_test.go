@@ -1,11 +1,13 @@
 package connector
 
 import (
+	"bytes"
 	"flag"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +38,13 @@ func TestTheExampleLoads(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Run("as it is", func(t *testing.T) { loadExample(t, example, 0) })
+	at := bytes.Index(example, []byte(";[Broker]"))
+	uncommented := slices.Concat(example[:at], regexp.MustCompile(`(?m)^;(\S)`).ReplaceAll(example[at:], []byte("$1")))
+	t.Run("with its broker", func(t *testing.T) { loadExample(t, uncommented, 2) })
+}
+
+func loadExample(t *testing.T, example []byte, inboxes int) {
 	for _, name := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllSubmatch(example, -1) {
 		t.Setenv(string(name[1]), "secret")
 	}
@@ -54,7 +63,7 @@ func TestTheExampleLoads(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer c.Close()
-	if len(c.tasks) < 3 {
-		t.Errorf("only the tasks %v", taskNames(c.tasks))
+	if len(c.tasks) < 3 || len(c.inboxes) != inboxes {
+		t.Errorf("found the tasks %v and %d inboxes", taskNames(c.tasks), len(c.inboxes))
 	}
 }
