@@ -17,8 +17,8 @@ var (
 )
 
 // A compiler turns a machine's rewritten trees into closures, which do what
-// text/template would do with them, several times as fast. They share its
-// instructions, helpers and budget, and so know only the order of evaluation.
+// text/template would do with them, but without reflection. The two share
+// the machine's instructions, helpers and budget.
 type compiler struct {
 	*machine
 	calls     []string  // the trees that are being compiled
@@ -139,7 +139,7 @@ func (c *compiler) branch(n *parse.BranchNode) block {
 				return nil
 			}
 			return err
-		case !isTrue(v):
+		case !truthOf(v):
 			return otherwise(dot)
 		case n.NodeType == parse.NodeWith:
 			return body(v)
@@ -154,9 +154,12 @@ func loop(v any, variables []*any, body, otherwise block, dot any) error {
 		count int
 		names []string
 		items []any
+		words []view
 	)
 	switch v := v.(type) {
 	case nil:
+	case *view:
+		count, words = len(v.words), v.words
 	case []any:
 		count, items = len(v), v
 	case map[string]any:
@@ -177,9 +180,12 @@ func loop(v any, variables []*any, body, otherwise block, dot any) error {
 		} else if len(variables) > 1 {
 			*variables[0] = i
 		}
-		if items != nil {
+		switch {
+		case items != nil:
 			dot = items[i]
-		} else {
+		case words != nil:
+			dot = &words[i]
+		default:
 			dot = i
 		}
 		if len(variables) > 0 {

@@ -16,17 +16,17 @@ import (
 
 // signatures has each helper that templates are drawn from, with a letter for each
 // argument: text, number, integer, date, list or any value.
-var signatures = strings.Fields(`upper:t lower:t trim:t title:t toString:v empty:v first:l last:l toJson:v trimPrefix:tt
+var signatures = strings.Fields(`upper:t lower:t trim:t title:t toString:v empty:v first:l last:l toJson:v trimPrefix:tt trimSuffix:tt hasPrefix:tt hasSuffix:tt eq:tt ne:tt
 	contains:tt splitList:tt trunc:it date:td join:tl ne:vv has:vl replace:ttt substr:iit ternary:vvv lt:nn ge:vv gt:dd
 	eq:vv eq:vvv default:vv index:li index:vt coalesce:vvv quote:v cat:vv list:vv fromJson:t len:v printf:tv and:vv
 	and:v or:vvv not:v add:nn add:nnn sub:nn mul:nn div:nn mod:nn max:nn round:ni int:n dict:tv set:vtv append:lv keys:v
 	b64enc:t repeat:it until:i unixEpoch:d dateModify:td regexMatch:tt sortAlpha:l fail:t`)
 
 var operands = map[rune][]string{
-	't': {"$.text", `" "`, `"é\"a"`, `""`, `"%s"`, `"%6.2f"`, `"2006-01-02"`, `"1h"`, `"a"`},
+	't': {"$.text", `" "`, `"é\"a"`, `""`, `"%s"`, `"%6.2f"`, `"2006-01-02"`, `"1h"`, `"a"`, `"Zz ßǅİ@[{ "`, "(lower $.text)", "(upper $.text)"},
 	'n': {"$.num", "$.id", "100", "-7", "0", "1.20", "0x10"},
 	'i': {"0", "1", "2", "-3", "$.id"},
-	'd': {"$.at", `"2024-01-01"`},
+	'd': {"$.at", "$.at", "$.a", `"2024-01-01"`},
 	'l': {"$.json", "$.Tags", "$.Variants", `(splitList " " $.text)`},
 	'v': {".", "$.a", "$.text", "$.num", "$.at", "$.json", "$.json.a", "$.a.b.c", "$x", "$y", "(first $.Tags).tag", "true", "(or nil)", `""`, "0"},
 }
@@ -150,11 +150,11 @@ func agree(t failer, source string, fast, slow *Renderer, row document.Row) bool
 		}
 	}
 	f, s := fast.document.machine, slow.document.machine
-	if f == nil || f.closures == nil || f.start(row) != nil || !f.closures.try(f.data) {
+	if f == nil || f.closures == nil || f.start(row) != nil || !f.closures.try(f) {
 		return false
 	}
 	_ = s.start(row)
-	if err := s.executable.Execute(s, s.data); err != nil || f.budget != s.budget || f.printed != s.printed {
+	if err := s.executable.Execute(s, s.object()); err != nil || f.budget != s.budget || f.printed != s.printed {
 		t.Fatalf("%s\nclosures leave %+v, and text/template %+v (%v)", source, f.budget, s.budget, err)
 	}
 	return true
@@ -191,6 +191,8 @@ func FuzzClosures(f *testing.F) {
 		`{{range $i, $v := .json}}{{$i}}{{range 0}}{{else}}{{break}}{{end}}{{if $v}}{{continue}}{{end}}-{{else}}none{{end}}`,
 		`{{$x := 1}}{{range $x = .Variants}}{{range .Stock}}{{.count | add 1.5}}{{else}}{{continue}}{{end}}+{{end}}{{$x}}`,
 		`{{.text | and .a | or nil 0}} {{not .num}} {{with $y := .json.b}}{{.}}{{else}}{{$y}}{{end}}`,
+		`{{range 3}}{{range splitList "" $.text}}{{lower .}}{{end}}{{$w := splitList " " (repeat 600 "a ")}}{{len $w}}{{end}}`,
+		`{{$w := splitList "a" .text}}{{range $w}}{{range 600}}{{$_ := upper $.text}}{{end}}{{.}}{{end}}{{$w}}{{index . "at"}}`,
 		`{{.at.Year}} {{.at.Format "Jan"}}`, `{{.at.Year}}`, `{{'a'}} {{1e3}}`, `{{017}} {{1_0}} {{-0.50}}`, `{{and 0 ($x := 1)}}`,
 		`{{define "r"}}{{if .}}{{.}}{{template "r" sub . 1}}{{end}}{{end}}{{template "r" 3}}`,
 		`{{$_ := set . "a" 2}}{{.a}}{{range $k, $v := .json}}{{$_ := unset $.json "b"}}{{$k}}{{$v}}{{end}}{{fail .text}}`,

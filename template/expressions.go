@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"text/template/parse"
+
+	"github.com/tablefeed/tablefeed/document"
 )
 
 // An expression is a compiled pipeline, or a part of one.
@@ -49,8 +51,8 @@ func (c *compiler) variable(n *parse.VariableNode) *any {
 
 func (c *compiler) pipeline(pipe *parse.PipeNode) (value expression) {
 	for _, command := range pipe.Cmds {
-		if function, ok := command.Args[0].(*parse.IdentifierNode); ok {
-			value = c.call(function.Ident, command.Args[1:], value)
+		if name, ok := command.Args[0].(*parse.IdentifierNode); ok {
+			value = c.call(name.Ident, command.Args[1:], value)
 			continue
 		}
 		// What takes arguments and is no function is a method.
@@ -70,7 +72,7 @@ func (c *compiler) word(word parse.Node) expression {
 		variable := c.variable(w)
 		return func(any) (any, error) { return *variable, nil }
 	case *parse.ChainNode: // once rewritten, every field is a chain of its own
-		return field(c.word(w.Node), w.Field[0])
+		return c.field(c.word(w.Node), w.Field[0])
 	case *parse.PipeNode:
 		if len(w.Decl) == 0 {
 			return c.pipeline(w)
@@ -82,7 +84,7 @@ func (c *compiler) word(word parse.Node) expression {
 	case *parse.BoolNode:
 		return fixed(w.True)
 	case *parse.StringNode:
-		return fixed(w.Text)
+		return fixed(&view{Value: document.TextValue(w.Text)})
 	case *parse.NumberNode:
 		if n, err := strconv.ParseInt(w.Text, 0, 0); err == nil {
 			return fixed(int(n))
@@ -94,10 +96,14 @@ func (c *compiler) word(word parse.Node) expression {
 	return fixed(nil)
 }
 
-func field(of expression, name string) expression {
+func (c *compiler) field(of expression, name string) expression {
+	column := slices.IndexFunc(c.loaded, func(column int) bool { return c.names[column] == name })
 	return func(dot any) (any, error) {
 		v, err := of(dot)
-		if object, ok := v.(map[string]any); ok {
+		if m, ok := v.(*machine); ok && column >= 0 && !m.settled {
+			return m.cells[column], err
+		}
+		if object, ok := settle(v).(map[string]any); ok {
 			return object[name], err
 		} else if v != nil {
 			return nil, errUnknown
@@ -115,7 +121,7 @@ func (c *compiler) call(name string, words []parse.Node, piped expression) expre
 	if name == "and" || name == "or" {
 		return shortCircuit(name == "or", args, piped)
 	}
-	function, in := c.function(name), make([]any, len(args))
+	f, in := c.function(name), make([]any, len(args))
 	if piped != nil {
 		in = append(in, nil)
 	}
@@ -130,26 +136,37 @@ func (c *compiler) call(name string, words []parse.Node, piped expression) expre
 				return nil, err
 			}
 		}
-		return function(in...)
+		return f(in...)
 	}
 }
 
 // function relies on checkArity for the number of arguments.
-func (c *compiler) function(name string) func(...any) (any, error) {
+func (c *compiler) function(name string) function {
 	switch m := c.machine; name {
 	case emitFunction:
-		return func(args ...any) (any, error) { return m.emit(args[0].(int), args[1]) }
+		return func(args ...any) (any, error) {
+			if v, ok := args[1].(*view); ok && v.Kind == document.Text {
+				m.values = append(m.values, v.Value)
+				return nil, m.add(uint32(args[0].(int)), len(v.Data))
+			}
+			return m.emit(args[0].(int), settle(args[1]))
+		}
 	case rangeFunction:
-		return func(args ...any) (any, error) { return m.rangeable(args[0]) }
+		return func(args ...any) (any, error) {
+			if v, ok := args[0].(*view); ok && v.words != nil {
+				return v, nil
+			}
+			return m.rangeable(settle(args[0]))
+		}
 	case "not":
-		return func(args ...any) (any, error) { return !isTrue(args[0]), nil }
+		return func(args ...any) (any, error) { return !truthOf(args[0]), nil }
 	}
 	helper, ok := helpers()[name]
 	if !ok {
 		c.unknown = true
 		return nil
 	}
-	return c.budget.sparing(name, c.guard(name, helper, directly(helper)))
+	return c.viewing(name, c.budget.sparing(name, c.guard(name, helper, directly(helper))))
 }
 
 // shortCircuit gives the first argument whose truth is decisive, or else the last.
@@ -162,7 +179,7 @@ func shortCircuit(decisive bool, args []expression, piped expression) expression
 			}
 		}
 		for _, arg := range args {
-			if v, err = arg(dot); err != nil || isTrue(v) == decisive {
+			if v, err = arg(dot); err != nil || truthOf(v) == decisive {
 				return v, err
 			}
 		}

@@ -79,6 +79,9 @@ func checkArity(name string, given int) error {
 	return nil
 }
 
+// A function is a helper as a template calls it.
+type function func(args ...any) (any, error)
+
 // A guarded helper takes columns of any type, and stays within the row's budget.
 type guarded struct {
 	invoke     invoker
@@ -93,8 +96,8 @@ type guarded struct {
 	anyBytes   bool // gives sound text even for invalid UTF-8
 }
 
-func (m *machine) guard(name string, function any, invoke invoker) func(...any) (any, error) {
-	s := signatureOf(function)
+func (m *machine) guard(name string, helper any, invoke invoker) function {
+	s := signatureOf(helper)
 	g := guarded{
 		invoke:   invoke,
 		in:       []any{&m.budget},

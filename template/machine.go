@@ -19,13 +19,17 @@ type machine struct {
 	executable   *template.Template
 	closures     block // nil if only text/template can run the template
 	instructions []instruction
-	loaded       []int // what pipelines read: columns, and sub-tables numbered after them
+	names        []string // of the columns, and then of the sub-tables
+	loaded       []int    // those of names that pipelines read
 	layouts      map[string]*layout
 	cached       int
 
 	// The rest belongs to the current row.
 	row      document.Row
-	data     map[string]any
+	cells    []any // one for each of loaded
+	views    []view
+	data     map[string]any // the cells by name, once settled
+	settled  bool
 	budget   budget
 	depth    int
 	printed  int
@@ -42,8 +46,8 @@ type instruction struct {
 	depth  int // 1 on entering a call, -1 on leaving it
 }
 
-func newMachine(p *program, body []*node, loaded []int) (m *machine, err error) {
-	m = &machine{program: p, loaded: loaded, layouts: map[string]*layout{}, data: map[string]any{}}
+func newMachine(p *program, body []*node, names []string, loaded []int) (m *machine, err error) {
+	m = &machine{program: p, names: names, loaded: loaded, cells: make([]any, len(loaded)), layouts: map[string]*layout{}, data: map[string]any{}}
 	if m.executable, err = m.rewrite(body); err == nil {
 		m.closures = m.compile()
 	}
@@ -51,11 +55,11 @@ func newMachine(p *program, body []*node, loaded []int) (m *machine, err error) 
 }
 
 func (m *machine) run(row document.Row) (*layout, []document.Value, error) {
-	if m.closures == nil || m.start(row) != nil || !m.closures.try(m.data) {
+	if m.closures == nil || m.start(row) != nil || !m.closures.try(m) {
 		if err := m.start(row); err != nil {
 			return nil, nil, err
 		}
-		if err := m.executable.Execute(m, m.data); err != nil {
+		if err := m.executable.Execute(m, m.object()); err != nil {
 			return nil, nil, trimmed{err}
 		}
 	}
@@ -65,33 +69,39 @@ func (m *machine) run(row document.Row) (*layout, []document.Value, error) {
 
 // start forgets the last run, and loads the row.
 func (m *machine) start(row document.Row) error {
-	m.row, m.depth, m.printed = row, 0, 0
-	m.skeleton, m.values, m.arena = m.skeleton[:0], m.values[:0], m.arena[:0]
+	m.row, m.depth, m.printed, m.settled = row, 0, 0, false
+	m.skeleton, m.values, m.arena, m.views = m.skeleton[:0], m.values[:0], m.arena[:0], m.views[:0]
 	size := 0
 	for _, column := range m.used {
 		size += len(row.Value(column).Data)
 	}
-	clear(m.data)
 	children := budget{steps: maxSteps}
-	for _, column := range m.loaded {
-		if i := column - len(m.options.Columns); i >= 0 {
-			t := m.template.tables[i]
-			list, err := t.load(row, &children, &size)
-			if err != nil {
+	for i, column := range m.loaded {
+		var err error
+		if sub := column - len(m.options.Columns); sub >= 0 {
+			if m.cells[i], err = m.template.tables[sub].load(row, &children, &size); err != nil {
 				return err
 			}
-			m.data[t.name] = list
-			continue
+		} else if v := row.Value(column); v.Kind != document.Null && v.Kind != document.JSON {
+			m.cells[i] = m.view(v)
+		} else if m.cells[i], err = load(v); err != nil {
+			return fmt.Errorf("column %q is %w", m.names[column], err)
 		}
-		name := m.options.Columns[column]
-		v, err := load(row.Value(column))
-		if err != nil {
-			return fmt.Errorf("column %q is %w", name, err)
-		}
-		m.data[name] = v
 	}
 	m.budget = newBudget(m.options.MaxDocumentSize, size)
 	return nil
+}
+
+// object returns the row as one value, which helpers may then alter.
+func (m *machine) object() map[string]any {
+	if !m.settled {
+		m.settled = true
+		clear(m.data)
+		for i, column := range m.loaded {
+			m.data[m.names[column]] = settle(m.cells[i])
+		}
+	}
+	return m.data
 }
 
 func (m *machine) layout() (*layout, error) {

@@ -20,7 +20,7 @@ type number []byte
 
 // newNumber returns a JSON number as an int if that prints the same, else as a number.
 func newNumber(digits string) any {
-	if len(digits) <= 20 && digits != "-0" && !strings.ContainsAny(digits, ".eE") {
+	if len(digits) <= 20 && digits != "-0" && !strings.Contains(digits, ".") {
 		if n, err := strconv.Atoi(digits); err == nil {
 			return n
 		}

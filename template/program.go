@@ -60,7 +60,7 @@ func newProgram(t *Template, body []*node, o Options) (*program, error) {
 	}
 	var err error
 	if !flat {
-		p.machine, err = newMachine(p, body, loaded)
+		p.machine, err = newMachine(p, body, names, loaded)
 		return p, err
 	}
 	for _, n := range body {

@@ -116,7 +116,7 @@ var smallOperations = map[string]func(s, t small) (small, bool){
 }
 
 // sparing answers for an arithmetic helper when it can, at the same cost to the budget.
-func (b *budget) sparing(name string, helper func(...any) (any, error)) func(...any) (any, error) {
+func (b *budget) sparing(name string, helper function) function {
 	operation := smallOperations[name]
 	if operation == nil {
 		return helper

@@ -65,6 +65,20 @@ func logicRow() document.Row {
 		column{"updated", valueOf(document.Time, "2025-03-04T05:06:07Z")}, column{"tags", valueOf(document.JSON, `["green tea","old","loose"]`)})
 }
 
+func TestCommonLogicAllocatesLittle(t *testing.T) {
+	row, buf := logicRow(), make([]byte, 0, 4096)
+	for name, most := range map[string]float64{"json": 5, "idx": 60, "xml": 40} { // text/template makes 150 to 300
+		r := mustBuild(t, logicTemplates[name], row, Options{})
+		if n := testing.AllocsPerRun(20, func() {
+			if _, _, err := r.Render(buf, document.Add, row); err != nil {
+				t.Fatal(err)
+			}
+		}); n > most {
+			t.Errorf("%s makes %v allocations", name, n)
+		}
+	}
+}
+
 func BenchmarkRender(b *testing.B) {
 	run := func(name, source string, row document.Row) {
 		b.Run(name, func(b *testing.B) {

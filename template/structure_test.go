@@ -54,7 +54,7 @@ const (
 	xmlSample  = `<DOCUMENT><DREREFERENCE>r{{.a}}</DREREFERENCE><t x="{{.a}}" y='{{.b}}'>[{{.a}}>{{.b}}]</t><c><![CDATA[]]{{.a}}>{{.b}}]>]]></c></DOCUMENT>`
 )
 
-// throughPipelines keeps a template's meaning, and makes text/template evaluate every value.
+// throughPipelines keeps a template's meaning, and makes a machine evaluate every value.
 func throughPipelines(source string) string {
 	return regexp.MustCompile(`\{\{(\.\w+)\}\}`).ReplaceAllString(source, `{{$$v := $1}}{{$$v}}`)
 }
