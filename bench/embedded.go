@@ -83,7 +83,7 @@ func (t *table) searchable(ctx context.Context) (texts []string, err error) {
 // insertBare has the embedded index's library, FTS5 options and durability, and commits once for
 // each BatchSize. It stores no document and no reference, and reads no table.
 func insertBare(ctx context.Context, path string, texts []string) (result, error) {
-	db, err := sql.Open("sqlite", "file:"+path+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-8192)")
+	db, err := sql.Open("sqlite", "file:"+path+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=cache_size(-3072)")
 	if err != nil {
 		return result{}, err
 	}

@@ -6,8 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -43,11 +41,24 @@ func (s *Sink) transact(ctx context.Context, work func(context.Context, *sql.Tx)
 	if !sink.IsAt(s.file, s.path) {
 		return errors.New("the file was deleted or replaced while in use; restart tablefeed")
 	}
+	s.checkpointer.start(context.WithoutCancel(ctx))
 	return nil
 }
 
 func write(ctx context.Context, tx *sql.Tx, t tables, changes []document.Change) error {
-	b := batch{edits: make(map[int64]edit, len(changes))}
+	return inBatch(ctx, tx, t, func(b *batch) error {
+		for _, change := range changes {
+			if err := b.store(ctx, change); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// inBatch lets work change documents, and then brings their words up to date.
+func inBatch(ctx context.Context, tx *sql.Tx, t tables, work func(*batch) error) error {
+	b := batch{edits: map[int64]edit{}}
 	for field, query := range map[**sql.Stmt]string{
 		&b.find:    `SELECT id, fields FROM ` + t.documents + ` WHERE reference = ?`,
 		&b.insert:  `INSERT OR IGNORE INTO ` + t.documents + ` (reference, fields) VALUES (?, CAST(? AS TEXT))`,
@@ -63,10 +74,8 @@ func write(ctx context.Context, tx *sql.Tx, t tables, changes []document.Change)
 		defer stmt.Close()
 		*field = stmt
 	}
-	for _, change := range changes {
-		if err := b.store(ctx, change); err != nil {
-			return err
-		}
+	if err := work(&b); err != nil {
+		return err
 	}
 	return b.reindex(ctx)
 }
@@ -113,11 +122,15 @@ func (b *batch) store(ctx context.Context, change document.Change) error {
 	if change.Op == document.Update {
 		fields = document.Merge(stored, change)
 	}
+	return b.overwrite(ctx, id, stored, fields)
+}
+
+func (b *batch) overwrite(ctx context.Context, id int64, stored, fields []byte) error {
 	if bytes.Equal(fields, stored) {
 		return nil
 	}
 	b.note(id, true, fields)
-	_, err = b.replace.ExecContext(ctx, fields, id)
+	_, err := b.replace.ExecContext(ctx, fields, id)
 	return err
 }
 
@@ -141,25 +154,4 @@ func (b *batch) note(id int64, existed bool, fields []byte) {
 		existed = earlier.indexed
 	}
 	b.edits[id] = edit{indexed: existed, fields: fields}
-}
-
-// reindex goes in order of id, because FTS5 writes out a segment whenever a
-// rowid is lower than the one before.
-func (b *batch) reindex(ctx context.Context) error {
-	var text []byte
-	for _, id := range slices.Sorted(maps.Keys(b.edits)) {
-		e := b.edits[id]
-		if e.indexed {
-			if _, err := b.unindex.ExecContext(ctx, id); err != nil {
-				return err
-			}
-		}
-		if e.fields != nil {
-			text = appendText(text[:0], e.fields)
-			if _, err := b.index.ExecContext(ctx, id, string(text)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -27,6 +27,8 @@ type Sink struct {
 	file fs.FileInfo
 	lock *sink.FileLock
 	db   *sql.DB // of one connection, so that calls of Apply take turns
+
+	checkpointer checkpointer
 }
 
 // Open creates the index if need be, and locks it against other writers.
@@ -57,8 +59,11 @@ func (s *Sink) open(ctx context.Context) error {
 	if s.db, err = connect(s.path, writerOptions); err != nil {
 		return err
 	}
+	if s.checkpointer.db, err = connect(s.path, writerOptions); err != nil {
+		return err
+	}
 	// Also for an existing index: a copy made with VACUUM INTO has lost the mode.
-	setup := "PRAGMA journal_mode = WAL;"
+	setup := fmt.Sprintf("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = %d;", logPages)
 	switch err := checkFormat(ctx, s.db, s.path); {
 	case errors.Is(err, ErrNoIndex):
 		setup += schema
@@ -76,9 +81,9 @@ func (*Sink) Concurrency() int { return 1 }
 
 // Close releases the index.
 func (s *Sink) Close() error {
-	var err error
+	err := s.checkpointer.close()
 	if s.db != nil {
-		err = s.db.Close()
+		err = errors.Join(err, s.db.Close())
 	}
 	return errors.Join(err, s.lock.Release())
 }

@@ -50,8 +50,9 @@ func (t tables) rename(to tables) string {
 }
 
 const (
+	// The driver rounds each cached page up to twice its size, so the cache is small.
 	writerOptions = "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +
-		"&_pragma=cache_size(-8192)&_pragma=journal_size_limit(67108864)"
+		"&_pragma=cache_size(-3072)&_pragma=journal_size_limit(67108864)"
 	// With mode=ro a reader would leave SQLite's -wal and -shm files behind.
 	readerOptions = "_pragma=query_only(1)"
 )

@@ -18,7 +18,7 @@ func (s *Sink) Patch(ctx context.Context, patches []document.Patch) ([]fetchtask
 			if done, err = updateKeys(ctx, tx, set.Searches); err != nil || !done {
 				return err
 			}
-			return patch(ctx, tx, set)
+			return inBatch(ctx, tx, live, func(b *batch) error { return patch(ctx, tx, b, set) })
 		})
 		if err != nil {
 			return nil, err
@@ -28,34 +28,33 @@ func (s *Sink) Patch(ctx context.Context, patches []document.Patch) ([]fetchtask
 }
 
 // patch may write while it reads: it changes no id, and of the key tables only keys_stale.
-func patch(ctx context.Context, tx *sql.Tx, set *sink.PatchSet) error {
-	rows, err := tx.QueryContext(ctx, `SELECT reference, fields FROM documents
+// It writes each document at once, while its page is in the cache.
+func patch(ctx context.Context, tx *sql.Tx, b *batch, set *sink.PatchSet) error {
+	rows, err := tx.QueryContext(ctx, `SELECT id, fields FROM documents
 		WHERE id IN (SELECT id FROM keys WHERE hash IN (SELECT value FROM json_each(?)))`, keyList(set.Keys()))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = rows.Close() }()
 	const pageBytes = 1 << 20
-	var changes []document.Change
 	for size := 0; rows.Next(); {
-		var reference string
+		var id int64
 		var stored []byte
-		if err := rows.Scan(&reference, &stored); err != nil {
+		if err := rows.Scan(&id, &stored); err != nil {
 			return err
 		}
 		if fields := set.Edit(stored); fields != nil {
-			changes = append(changes, document.Change{Op: document.Add, Reference: reference, Fields: fields})
-			size += len(reference) + len(fields)
-		}
-		if size >= pageBytes {
-			if err := write(ctx, tx, live, changes); err != nil {
+			if err := b.overwrite(ctx, id, stored, fields); err != nil {
 				return err
 			}
-			changes, size = nil, 0
+			size += len(fields)
+		}
+		if size >= pageBytes {
+			if err := b.reindex(ctx); err != nil {
+				return err
+			}
+			size = 0
 		}
 	}
-	if err := rows.Err(); err != nil {
-		return err
-	}
-	return write(ctx, tx, live, changes)
+	return rows.Err()
 }

@@ -69,8 +69,9 @@ func TestPatchWaitsForEveryPageOfKeys(t *testing.T) {
 
 var largeIndex = flag.Int("patch.documents", 1_000_000, "size of the large index in BenchmarkPatch")
 
-// BenchmarkPatch takes turns between a small and a large index, after the keys are made.
-// Every patch changes one document, chosen at random.
+// BenchmarkPatch compares a small and a large index, after the keys are made. Every patch
+// changes one document, chosen at random. The two do not alternate, or the checkpoints
+// of one would run in the time of the other.
 func BenchmarkPatch(b *testing.B) {
 	sizes := []int{10_000, *largeIndex}
 	var sinks []*Sink
@@ -91,25 +92,27 @@ func BenchmarkPatch(b *testing.B) {
 	}
 	random, amount := rand.New(rand.NewPCG(1, 1)), 0
 	for _, batch := range []int{1, 100, 1000} {
-		b.Run(fmt.Sprint("batch=", batch), func(b *testing.B) {
-			var spent [2]time.Duration
-			patches := make([]document.Patch, batch)
-			for b.Loop() {
-				for n, s := range sinks {
+		var costs [2]float64
+		for n, s := range sinks {
+			b.Run(fmt.Sprintf("batch=%d/documents=%d", batch, sizes[n]), func(b *testing.B) {
+				patches := make([]document.Patch, batch)
+				for b.Loop() {
+					b.StopTimer()
 					for i := range patches {
 						amount++
 						patches[i] = byItem(random.IntN(sizes[n]), amount)
 					}
-					start := time.Now()
+					b.StartTimer()
 					sinktest.Patch(b, s, patches)
-					spent[n] += time.Since(start)
 				}
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(spent[0].Microseconds())/float64(b.N*batch), "µs/update-small")
-			b.ReportMetric(float64(spent[1].Microseconds())/float64(b.N*batch), "µs/update-large")
-			b.ReportMetric(float64(spent[1])/float64(spent[0]), "large/small")
-		})
+				costs[n] = float64(b.Elapsed().Microseconds()) / float64(b.N*batch)
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(costs[n], "µs/update")
+				if n == 1 && costs[0] > 0 {
+					b.ReportMetric(costs[1]/costs[0], "large/small")
+				}
+			})
+		}
 	}
 }
 

@@ -12,6 +12,12 @@ import (
 // maxQuery bounds the words of a search, in bytes.
 const maxQuery = 4096
 
+// bestFirst scores every match, since FTS5 keeps no bound by which to pass some over.
+// It keeps only the best ones as it goes, where ORDER BY rank would sort them all.
+const bestFirst = `SELECT reference, fields
+	FROM (SELECT rowid AS id, bm25(words) AS score FROM words WHERE words MATCH ?2 ORDER BY score, id LIMIT ?1) AS best
+	CROSS JOIN documents USING (id) ORDER BY score, best.id`
+
 // A Hit is one document that a search found.
 type Hit struct {
 	Reference string
@@ -54,8 +60,7 @@ func search(ctx context.Context, db *sql.DB, phrases []string, limit int, yield 
 	args := []any{limit}
 	var scratch *sql.DB
 	if len(phrases) > 0 {
-		query = `SELECT reference, fields FROM words CROSS JOIN documents ON id = words.rowid
-			WHERE words MATCH ?2 ORDER BY rank LIMIT ?1`
+		query = bestFirst
 		args = append(args, strings.Join(phrases, " "))
 		var err error
 		if scratch, err = openScratch(ctx); err != nil {
