@@ -6,14 +6,12 @@ import (
 	"sync"
 )
 
-// Sizes of the write-ahead log, in pages.
-const (
-	// checkpointPages are worth copying to the file, for the two syncs that it takes.
-	checkpointPages = 500
-	// From logPages on, the writer copies the rest itself. Only a log that is
-	// copied whole between two transactions starts again from its beginning.
-	logPages = 10_000
-)
+// checkpointPages are worth copying from the log to the file, for the syncs that it takes.
+const checkpointPages = 500
+
+// logPages is the size of log from which the writer copies the rest itself. Only a log that
+// is copied whole between two transactions starts again from its beginning. A test lowers it.
+var logPages = 10_000
 
 // A checkpointer copies committed pages from the log to the file, on a connection of
 // its own, while the writer goes on. They are durable either way.

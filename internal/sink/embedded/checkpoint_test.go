@@ -35,10 +35,12 @@ func TestPagesReachTheFileBesideTheWriter(t *testing.T) {
 }
 
 func TestLogIsBoundedWithoutTheCheckpointer(t *testing.T) {
+	defer func(usual int) { logPages = usual }(logPages)
+	logPages = 200
 	s := open(t, fresh(t))
 	s.checkpointer.busy.Lock()
 	defer s.checkpointer.busy.Unlock()
-	const step = logPages / 4
+	step := logPages / 4
 	for i := range 6 {
 		addPages(t, s, i, step)
 	}
