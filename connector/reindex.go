@@ -11,14 +11,12 @@ import (
 
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/reconcile"
+	"github.com/tablefeed/tablefeed/internal/sink"
 	"github.com/tablefeed/tablefeed/internal/state"
 )
 
-const (
-	maxMappingFile = 16 << 20
-	// maxExcuses bounds the documents that neither the old nor the new index may have.
-	maxExcuses = 100_000
-)
+// maxExcuses bounds the documents that neither the old nor the new index may have.
+const maxExcuses = 100_000
 
 // ReindexOptions choose what Reindex does.
 type ReindexOptions struct {
@@ -91,7 +89,7 @@ func (c *Connector) newRebuild(ctx context.Context, index *destination, options 
 	path := cmp.Or(config.Path(options.Mapping), index.mapping())
 	if path != "" && !options.Cancel {
 		var err error
-		if r.mapping, err = config.ReadText(path, maxMappingFile); err != nil {
+		if r.mapping, err = config.ReadText(path, sink.MaxMappingFile); err != nil {
 			return nil, usagef("%s Mapping: %w", index.label, err)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+
+	"github.com/tablefeed/tablefeed/internal/config"
 )
 
 // These errors of a rebuild are no outage: trying again will not mend them.
@@ -20,6 +22,24 @@ var generationName = regexp.MustCompile(`^[a-z0-9-]{1,64}$`)
 func CheckGeneration(name string) error {
 	if !generationName.MatchString(name) {
 		return fmt.Errorf("%q cannot name a generation; use 1 to 64 lower-case letters, digits and hyphens", name)
+	}
+	return nil
+}
+
+// MaxMappingFile bounds the file that the setting Mapping names.
+const MaxMappingFile = 16 << 20
+
+// CheckMapping has a sink judge the text of that file, if there is one.
+func CheckMapping(path config.Path, judge func(text string) error) error {
+	if path == "" {
+		return nil
+	}
+	text, err := config.ReadText(path, MaxMappingFile)
+	if err != nil {
+		return fmt.Errorf("read Mapping: %w", err)
+	}
+	if err := judge(text); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }

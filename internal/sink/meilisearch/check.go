@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/tablefeed/tablefeed/internal/config"
+	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
 // Check reports why the index could not be written, or the mapping file not be
@@ -21,17 +22,7 @@ func Check(ctx context.Context, c Config) error {
 }
 
 func checkMapping(path config.Path) error {
-	if path == "" {
-		return nil
-	}
-	text, err := config.ReadText(path, 16<<20)
-	if err != nil {
-		return fmt.Errorf("read Mapping: %w", err)
-	}
-	if err := checkSettings(text); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
+	return sink.CheckMapping(path, checkSettings)
 }
 
 func (c *client) check(ctx context.Context) error {

@@ -36,17 +36,10 @@ type marker struct {
 }
 
 func checkMapping(path config.Path) error {
-	if path == "" {
-		return nil
-	}
-	text, err := config.ReadText(path, 16<<20)
-	if err != nil {
-		return fmt.Errorf("read Mapping: %w", err)
-	}
-	if _, err := parseBlueprint([]byte(text)); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
+	return sink.CheckMapping(path, func(text string) error {
+		_, err := parseBlueprint([]byte(text))
+		return err
+	})
 }
 
 func badMapping(format string, args ...any) error {
