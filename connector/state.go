@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,8 +71,11 @@ func (c *Connector) state(ctx context.Context) (*state.Store, error) {
 // existingState returns nil if nothing has been stored yet, so that a command
 // that only looks leaves no files behind.
 func (c *Connector) existingState(ctx context.Context) (*state.Store, error) {
-	if _, err := os.Stat(c.stateFile()); c.config.Connector.StateConnectionString == "" && errors.Is(err, os.ErrNotExist) {
-		return nil, nil
+	if _, err := os.Stat(c.stateFile()); c.config.Connector.StateConnectionString == "" && err != nil {
+		if errors.Is(err, os.ErrNotExist) {
+			return nil, nil
+		}
+		return nil, cmp.Or(c.checkStateDirectory(), err)
 	}
 	return c.state(ctx)
 }
