@@ -227,3 +227,20 @@ func TestAReloadEndsTheWaitForAWrongAddress(t *testing.T) {
 		r.awaitLog("msg=stopped")
 	}, "postgres")
 }
+
+func TestAMendedTaskFinishesItsRunWithoutWaitingForItsSchedule(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testserver.SQLite(t))
+	r.tables("a")
+	r.exec("INSERT INTO a VALUES (1, 'x')")
+	r.start(tableTask("a", "Schedule=0 0 29 2 *"))
+	r.await("the start", func() bool { return !r.task("a").NextRun.IsZero() })
+	r.exec("ALTER TABLE a RENAME COLUMN content TO body")
+	r.must(r.service.RunNow("a"))
+	r.await("the failure", func() bool { return r.task("a").LastError != "" })
+	r.edit("id, content", "id, body AS content")
+	_, err := r.service.Reload(r.Context())
+	r.must(err)
+	r.await("the event", func() bool { return r.count("a") == 0 })
+	r.expect(index{"a1": "x"})
+}

@@ -134,7 +134,10 @@ func (f *feed) kick() {
 func (w *writer) inherit(old *writer) {
 	for _, f := range w.feeds {
 		for _, was := range old.feeds {
-			if slices.EqualFunc(f.unit, was.unit, (*task).same) && was.err == nil {
+			switch {
+			case was.err != nil && !errors.Is(was.err, errStandby) && was.name() == f.name(): // its run is not over
+				f.due = time.Now()
+			case was.err == nil && slices.EqualFunc(f.unit, was.unit, (*task).same):
 				f.due, f.runs, f.ended = was.due, was.runs, was.ended
 			}
 		}
