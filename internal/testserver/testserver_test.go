@@ -185,6 +185,14 @@ func TestServerDiesWithItsParent(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
+	// A client that PostgreSQL accepts while it shuts down is left to time out, so
+	// ask whether it offers TLS, and know by the answer that we are in.
+	if _, err := conn.Write([]byte{0, 0, 0, 8, 4, 210, 22, 47}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := conn.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
 
 	_ = child.Process.Kill()
 	_ = child.Wait()
