@@ -82,6 +82,10 @@ func TestHashIsFrozen(t *testing.T) {
 	if got := hex.EncodeToString(hash("sink", "ref")); got != want {
 		t.Errorf("got %s", got)
 	}
+	// printf '\002a1' | sha256sum
+	if got := hex.EncodeToString(beside("a1234b", hash("sink", "ref"))); got != "494dca37"+want[8:] {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestSchemaVersion1IsFrozen(t *testing.T) {

@@ -47,13 +47,10 @@ type Filter struct {
 	After       int64 // an Ordinal, to read on from there
 }
 
-// where returns a condition on tablefeed_letters.
-func (f Filter) where() (string, []any) {
-	terms := []string{"1 = 1"}
+// where returns a condition on tablefeed_letters, of f and any further terms.
+func (f Filter) where(further ...string) (string, []any) {
+	terms := append([]string{"1 = 1"}, further...)
 	var args []any
-	if len(f.IDs) > 0 {
-		terms = append(terms, "id IN "+idList(f.IDs))
-	}
 	if len(f.Tasks) > 0 {
 		terms = append(terms, "folded_task_hash IN "+placeholders(len(f.Tasks)))
 		for _, task := range f.Tasks {
@@ -70,7 +67,12 @@ func (f Filter) where() (string, []any) {
 			args = append(args, string(status))
 		}
 	}
-	return strings.Join(terms, " AND "), args
+	where := strings.Join(terms, " AND ")
+	if len(f.IDs) > 0 {
+		// CASE hides the other indexes, or SQLite would read every letter of a status for each page.
+		where = "id IN " + idList(f.IDs) + " AND CASE WHEN " + where + " THEN 1 END = 1"
+	}
+	return where, args
 }
 
 func foldedHash(task string) []byte {
@@ -86,7 +88,16 @@ func referenceHash(destination, reference string) any {
 	if reference == "" {
 		return nil
 	}
-	return hash(destination, reference)
+	return beside(reference, hash(destination, reference))
+}
+
+// beside makes a hash begin like those of the thousand texts that differ from this
+// one only in the end of its last number. Letters mostly come and go in the order
+// of such a number, and a batch then writes a few pages of an index, not all.
+func beside(text string, sum []byte) []byte {
+	stem := text[:max(strings.LastIndexAny(text, "0123456789")-2, 0)]
+	copy(sum, hash(stem)[:4])
+	return sum
 }
 
 // among is where for a page of letters that matched f a moment ago.

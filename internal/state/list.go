@@ -88,9 +88,8 @@ func (s session) pages(ctx context.Context, f Filter, maxBytes int64) iter.Seq2[
 }
 
 func pageQuery(f Filter, after, newest int64) (string, []any) {
-	where, args := f.where()
-	return fmt.Sprintf(`SELECT id, ordinal, body_size FROM tablefeed_letters
-		WHERE %s AND ordinal > %d AND ordinal <= %d ORDER BY ordinal LIMIT %d`, where, after, newest, maxList), args
+	where, args := f.where(fmt.Sprintf("ordinal > %d AND ordinal <= %d", after, newest))
+	return fmt.Sprintf(`SELECT id, ordinal, body_size FROM tablefeed_letters WHERE %s ORDER BY ordinal LIMIT %d`, where, maxList), args
 }
 
 // load returns those of the letters that still match f, oldest first. It uses one

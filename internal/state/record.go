@@ -152,7 +152,11 @@ type encoded struct {
 
 func encode(l Letter) (encoded, error) {
 	body, row, err := encodeBody(l)
-	return encoded{l, body, hash(l.Task, string(row))}, err
+	if err != nil {
+		return encoded{}, err
+	}
+	first := l.Row.Row(0).Value(0) // which is usually the key
+	return encoded{l, body, beside(string(first.Data), hash(l.Task, string(row)))}, nil
 }
 
 // put inserts letters whose IDs are free.

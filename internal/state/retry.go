@@ -60,9 +60,8 @@ func (s session) delivered(ctx context.Context, letters []Letter) error {
 	ids := make([]int64, len(letters))
 	for i, l := range letters {
 		ids[i] = l.ID
-		if l.Reference != "" {
-			reference := string(hash(l.Destination, l.Reference))
-			latest[reference] = max(latest[reference], l.Ordinal)
+		if reference, known := referenceHash(l.Destination, l.Reference).([]byte); known {
+			latest[string(reference)] = max(latest[string(reference)], l.Ordinal)
 		}
 	}
 	const columns = `SELECT id, ordinal, reference_hash FROM tablefeed_letters WHERE `

@@ -11,6 +11,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/tablefeed/tablefeed/internal/database"
+	"github.com/tablefeed/tablefeed/internal/testserver"
 )
 
 func numbered(from, count int) (references []string, letters []Letter) {
@@ -49,7 +50,8 @@ func TestSeveralPages(t *testing.T) {
 			}
 			return err
 		}))
-		if plan := explainPoll(t, s); !strings.Contains(plan, "tablefeed_letters_status") {
+		query, args := pageQuery(Filter{Tasks: []string{"T", "U"}, Statuses: []Status{Requested}}, 0, 1<<20)
+		if plan := explain(t, s, query, args); !strings.Contains(plan, "tablefeed_letters_status") {
 			t.Errorf("the poll for requested letters does not use its index:\n%s", plan)
 		}
 
@@ -75,8 +77,34 @@ func TestSeveralPages(t *testing.T) {
 	})
 }
 
-func explainPoll(t *testing.T, s *Store) string {
-	query, args := pageQuery(Filter{Tasks: []string{"T", "U"}, Statuses: []Status{Requested}}, 0, 1<<20)
+func TestSQLiteFindsLettersByTheirIDs(t *testing.T) {
+	s := open(t, testserver.SQLite(t).URL)
+	f := Filter{Destination: sink, Statuses: []Status{Requested}}
+	for id := range int64(maxList) {
+		f.IDs = append(f.IDs, id)
+	}
+	query, args := pageQuery(f, 0, 1<<20)
+	if plan := explain(t, s, query, args); !strings.Contains(plan, "INTEGER PRIMARY KEY") {
+		t.Errorf("a page of IDs reads other letters too:\n%s", plan)
+	}
+}
+
+func TestNeighboursLieTogetherInTheIndexes(t *testing.T) {
+	starts, whole := map[string]bool{}, map[string]bool{}
+	for i := 41_000; i < 43_000; i++ {
+		name := fmt.Sprintf("product-%d.html", i)
+		e, err := encode(letter("T", name, name))
+		must(t, err)
+		for _, sum := range [][]byte{e.event, referenceHash(sink, name).([]byte)} {
+			starts[string(sum[:4])], whole[string(sum)] = true, true
+		}
+	}
+	if len(starts) != 2 || len(whole) != 4000 {
+		t.Errorf("%d hashes begin in %d ways", len(whole), len(starts))
+	}
+}
+
+func explain(t *testing.T, s *Store, query string, args []any) string {
 	explain := map[*database.Dialect]string{database.SQLite: "EXPLAIN QUERY PLAN ", database.MySQL: "EXPLAIN FORMAT=JSON ", database.Postgres: "EXPLAIN "}
 	var plan strings.Builder
 	must(t, s.reader().each(t.Context(), explain[s.db.Dialect]+query, args, func(rows *sql.Rows) error {
