@@ -2,12 +2,8 @@ package database
 
 import (
 	"bytes"
-	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
 	"strconv"
-
-	"github.com/lib/pq"
 
 	"github.com/tablefeed/tablefeed/document"
 )
@@ -94,33 +90,10 @@ func appendTyped(dst []byte, f form, text []byte) []byte {
 		if kind, value := appendJSON(dst, text); kind == document.JSON {
 			return value
 		}
-	case asBinary:
-		if raw, ok := decodeBytea(text); ok {
-			return append(base64.StdEncoding.AppendEncode(append(dst, '"'), raw), '"')
-		}
-	case asDate, asDateTime, asInstant:
-		if bytes.HasSuffix(text, []byte("infinity")) {
-			return append(dst, "null"...)
-		}
-		if t, err := pq.ParseTimestamp(nil, string(text)); err == nil {
-			return append(appendTime(append(dst, '"'), f, t), '"')
-		}
+	case asBinary, asDate, asDateTime, asInstant:
+		var v document.Value
+		v.Kind, v.Data = appendPostgres(nil, traits{form: f}, text)
+		return v.AppendJSON(dst)
 	}
 	return document.AppendQuoted(dst, text)
-}
-
-// decodeBytea reads either setting of bytea_output: \x00ff, or a\\b\000.
-func decodeBytea(text []byte) (raw []byte, ok bool) {
-	if digits, ok := bytes.CutPrefix(text, []byte(`\x`)); ok {
-		raw, err := hex.AppendDecode(nil, digits)
-		return raw, err == nil
-	}
-	for rest := string(text); rest != ""; {
-		c, _, tail, err := strconv.UnquoteChar(rest, 0)
-		if err != nil {
-			return nil, false
-		}
-		raw, rest = append(raw, byte(c)), tail
-	}
-	return raw, true
 }

@@ -41,9 +41,9 @@ func (d *Dialect) appendCells(cells *document.Rows, c Column, v document.Value) 
 		appendSQLiteCells(cells, c, v)
 	case t.form == asBinary:
 		if raw, ok := fromBase64(v); ok {
-			cells.EndCell(d.appendKey(cells.Buffer(), t, raw))
+			cells.EndCell(d.appendBinaryKey(cells.Buffer(), raw))
 		}
-		cells.EndCell(d.appendKey(cells.Buffer(), t, v.Data))
+		cells.EndCell(d.appendBinaryKey(cells.Buffer(), v.Data))
 	case t.form == asNumber, t.form == asBits:
 		d.appendNumberCell(cells, c, v)
 	case t.form == asBool:

@@ -69,7 +69,7 @@ type Cursor struct {
 
 	ahead bool // rows is on a row that has not been read
 	into  *Chunk
-	raw   []byte
+	raw   []byte // the row, as it is hashed
 }
 
 // Select runs a query. The caller must close the Cursor.
@@ -95,18 +95,21 @@ func (db *DB) Select(ctx context.Context, q Querier, s Statement, sel Selection)
 }
 
 func (c *Cursor) start(q Querier, s Statement, described []Column) (err error) {
+	ctx := c.ctx
 	switch c.dialect {
+	case Postgres:
+		ctx = context.WithValue(ctx, wireRowKey{}, &c.raw)
 	case MySQL: // only the binary protocol gives a FLOAT exactly
-		if c.stmt, err = q.PrepareContext(c.ctx, s.SQL); err == nil {
-			c.rows, err = c.stmt.QueryContext(c.ctx, s.Args...) //nolint:rowserrcheck,sqlclosecheck // Read and Close do
+		if c.stmt, err = q.PrepareContext(ctx, s.SQL); err == nil {
+			c.rows, err = c.stmt.QueryContext(ctx, s.Args...) //nolint:rowserrcheck,sqlclosecheck // Read and Close do
 		}
 		return err
 	case SQLite:
-		if s.SQL, err = wrapSQLite(c.ctx, q, s, described); err != nil {
+		if s.SQL, err = wrapSQLite(ctx, q, s, described); err != nil {
 			return err
 		}
 	}
-	c.rows, err = q.QueryContext(c.ctx, s.SQL, s.Args...) //nolint:rowserrcheck,sqlclosecheck // Read and Close do
+	c.rows, err = q.QueryContext(ctx, s.SQL, s.Args...) //nolint:rowserrcheck,sqlclosecheck // Read and Close do
 	return err
 }
 
@@ -190,8 +193,7 @@ func (c *Cursor) Read(into *Chunk, maxRows, maxBytes int) (more bool, err error)
 }
 
 func (c *Cursor) scanRow() error {
-	c.raw = c.raw[:0]
-	if err := c.rows.Scan(c.scanners...); err != nil {
+	if err := c.scanCells(); err != nil {
 		return err
 	}
 	for _, s := range c.keys {
@@ -202,6 +204,23 @@ func (c *Cursor) scanRow() error {
 	}
 	if uint64(len(c.into.Rows.Buffer())) > math.MaxUint32 || uint64(len(c.into.Keys.Buffer())) > math.MaxUint32 {
 		return errRowTooLarge
+	}
+	return nil
+}
+
+func (c *Cursor) scanCells() error {
+	if c.dialect != Postgres {
+		c.raw = c.raw[:0]
+		return c.rows.Scan(c.scanners...)
+	}
+	row := c.raw
+	for _, s := range c.scanners {
+		text, rest, ok := cutCell(row)
+		if !ok {
+			return errors.New("the server sent a malformed row")
+		}
+		s.(*scanner).scanText(text)
+		row = rest
 	}
 	return nil
 }
@@ -259,4 +278,14 @@ func (s *scanner) Scan(src any) error {
 		c.raw = appendRaw(c.raw, src)
 	}
 	return nil
+}
+
+func (s *scanner) scanText(text []byte) {
+	if s.shown {
+		rows := &s.cursor.into.Rows
+		rows.EndCell(appendPostgres(rows.Buffer(), s.traits, text))
+	}
+	if s.isKey {
+		s.key.Kind, s.key.Data = appendPostgresKey(s.key.Data[:0], s.traits, text)
+	}
 }

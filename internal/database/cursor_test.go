@@ -137,9 +137,8 @@ func TestScanningAllocatesNothing(t *testing.T) {
 		src      any
 	}
 	for d, row := range map[*Dialect][]cell{
-		Postgres: {{"INT8", int64(1 << 40)}, {"TEXT", "text"}, {"NUMERIC", []byte("1.50")}, {"TIMESTAMPTZ", time.Now()}, {"FLOAT8", 0.1}, {"_TEXT", []byte(`{a,"b c"}`)}},
-		MySQL:    {{"BIGINT", int64(1 << 40)}, {"TEXT", []byte("text")}, {"DECIMAL", []byte("1.50")}, {"TIMESTAMP", []byte("2024-01-31 00:00:00.50")}},
-		SQLite:   {{"INTEGER", int64(1 << 40)}, {"TEXT", "text"}, {"DATETIME", "2024-01-31 00:00:00"}, {"BLOB", []byte{1}}},
+		MySQL:  {{"BIGINT", int64(1 << 40)}, {"TEXT", []byte("text")}, {"DECIMAL", []byte("1.50")}, {"TIMESTAMP", []byte("2024-01-31 00:00:00.50")}},
+		SQLite: {{"INTEGER", int64(1 << 40)}, {"TEXT", "text"}, {"DATETIME", "2024-01-31 00:00:00"}, {"BLOB", []byte{1}}},
 	} {
 		c := &Cursor{dialect: d, hash: true, into: &Chunk{}}
 		for _, cell := range row {

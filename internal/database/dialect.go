@@ -21,7 +21,8 @@ type Dialect struct {
 	connector func(Target, Options) (driver.Connector, error)
 	catalog   catalog
 
-	traits                 func(typeName string) traits
+	traits func(typeName string) traits
+	// These take a driver's value. PostgreSQL has none, as its rows are read as text.
 	appendValue, appendKey func(dst []byte, t traits, src any) (document.Kind, []byte)
 
 	match            func(*clause, []keyColumn, []document.Row)
@@ -35,8 +36,8 @@ var (
 	Postgres = &Dialect{
 		Name: "PostgreSQL", scheme: "postgres", sqlxName: "postgres", quote: `"`,
 		connector: newPostgresConnector, catalog: postgresCatalog,
-		traits: postgresTraits, appendValue: appendPostgres, appendKey: appendPostgresKey,
-		match: matchPostgres, isNull: postgresIsNull, between: "%s BETWEEN %d AND %d",
+		traits: postgresTraits,
+		match:  matchPostgres, isNull: postgresIsNull, between: "%s BETWEEN %d AND %d",
 		maxKeys: 10_000, maxArgs: math.MaxInt, // an array is one argument
 	}
 	MySQL = &Dialect{

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"math"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tablefeed/tablefeed/document"
@@ -16,25 +15,11 @@ import (
 // the spacing of JSON. Values that no condition can tell apart, such as 0 and
 // -0, get the same cell.
 
-// appendPostgresKey writes the text that PostgreSQL reads the value from.
-func appendPostgresKey(dst []byte, t traits, src any) (document.Kind, []byte) {
-	switch v := src.(type) {
-	case string:
-		if t.padded {
-			v = strings.TrimRight(v, " ")
-		}
-		return document.Text, append(dst, v...)
-	case []byte:
-		if t.form == asBinary && t.delimiter == 0 {
-			return document.Text, hex.AppendEncode(append(dst, `\x`...), v)
-		}
-		return document.Text, append(dst, v...)
-	case float64:
-		return appendFloatKey(dst, v)
-	case time.Time:
-		return document.Time, appendTimeKey(dst, t.form, v)
+func (d *Dialect) appendBinaryKey(dst, raw []byte) (document.Kind, []byte) {
+	if d == Postgres {
+		return document.Text, hex.AppendEncode(append(dst, `\x`...), raw)
 	}
-	return appendScalar(dst, asText, src)
+	return document.Binary, append(dst, raw...)
 }
 
 func appendMySQLKey(dst []byte, t traits, src any) (document.Kind, []byte) {

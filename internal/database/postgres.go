@@ -1,6 +1,7 @@
 package database
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"database/sql/driver"
@@ -110,7 +111,11 @@ func (c postgresConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, preferCancel(ctx, err)
 	}
-	return &postgresConn{conn.(pqConn), dialer.socket}, nil
+	input, err := widenInput(conn)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return &postgresConn{conn.(pqConn), dialer.socket, input}, nil
 }
 
 // A postgresDialer serves one connection, and remembers its socket.
@@ -163,6 +168,7 @@ type pqConn interface {
 type postgresConn struct {
 	pqConn
 	socket *socket
+	input  *bufio.Reader
 }
 
 func (c *postgresConn) IsValid() bool { return !c.socket.broken.Load() && c.pqConn.IsValid() }
@@ -197,7 +203,15 @@ func (c *postgresConn) QueryContext(ctx context.Context, query string, args []dr
 		stop()
 		return nil, preferCancel(ctx, err)
 	}
-	return &postgresRows{rows.(driver.RowsColumnTypeDatabaseTypeName), stop}, nil
+	result := &postgresRows{rows.(driver.RowsColumnTypeDatabaseTypeName), stop}
+	if into, ok := ctx.Value(wireRowKey{}).(*[]byte); ok {
+		wire, err := newWireRows(result.RowsColumnTypeDatabaseTypeName, c.input, into)
+		if err != nil {
+			return nil, errors.Join(err, result.Close())
+		}
+		result.RowsColumnTypeDatabaseTypeName = wire
+	}
+	return result, nil
 }
 
 type postgresRows struct {

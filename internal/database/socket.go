@@ -10,6 +10,8 @@ import (
 	"time"
 )
 
+const socketBuffer = 64 << 10
+
 // A socket is a connection that gives up after a time of silence. It also reads
 // ahead: both drivers ask for 4 KiB at a time, a system call every few rows.
 type socket struct {
@@ -24,7 +26,7 @@ func dialSocket(ctx context.Context, network, address string, timeout time.Durat
 	if err != nil {
 		return nil, err
 	}
-	return &socket{Conn: conn, timeout: timeout, reader: bufio.NewReaderSize(conn, 64<<10)}, nil
+	return &socket{Conn: conn, timeout: timeout, reader: bufio.NewReaderSize(conn, socketBuffer)}, nil
 }
 
 func (s *socket) Read(p []byte) (int, error) {

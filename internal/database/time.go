@@ -10,44 +10,14 @@ import (
 
 const dateLength = len(time.DateOnly)
 
-// appendTime writes a value that lib/pq has decoded.
 func appendTime(dst []byte, f form, t time.Time) []byte {
 	switch f {
 	case asDate:
 		return t.AppendFormat(dst, time.DateOnly)
 	case asDateTime:
-		// The time package has a fast path for RFC 3339 alone. lib/pq gives t in UTC.
-		dst = t.UTC().AppendFormat(dst, time.RFC3339Nano)
-		dst[bytes.LastIndexByte(dst, 'T')] = ' '
-		return dst[:len(dst)-len("Z")]
-	case asClock, asClockZone:
-		return appendClock(dst, f, t)
+		return t.AppendFormat(dst, "2006-01-02 15:04:05.999999")
 	}
 	return t.UTC().AppendFormat(dst, time.RFC3339Nano)
-}
-
-// appendClock writes a time of day as PostgreSQL does.
-func appendClock(dst []byte, f form, t time.Time) []byte {
-	if t.Day() == 2 { // lib/pq's way to hold the end of the day
-		dst = append(dst, "24:00:00"...)
-	} else {
-		dst = t.AppendFormat(dst, "15:04:05.999999")
-	}
-	if f == asClock {
-		return dst
-	}
-	_, offset := t.Zone()
-	sign := byte('+')
-	if offset < 0 {
-		sign, offset = '-', -offset
-	}
-	layout := time.TimeOnly
-	if offset%3600 == 0 {
-		layout = "15"
-	} else if offset%60 == 0 {
-		layout = "15:04"
-	}
-	return time.Unix(int64(offset), 0).UTC().AppendFormat(append(dst, sign), layout)
 }
 
 // appendTimeKey writes a value so that PostgreSQL reads it back, whatever the
@@ -55,8 +25,6 @@ func appendClock(dst []byte, f form, t time.Time) []byte {
 func appendTimeKey(dst []byte, f form, t time.Time) []byte {
 	layout := "-01-02 15:04:05.999999"
 	switch f {
-	case asClock, asClockZone:
-		return appendClock(dst, f, t)
 	case asDate:
 		layout = "-01-02"
 	case asInstant:
@@ -79,8 +47,13 @@ func appendMySQLDate(dst []byte, f form, text []byte) (document.Kind, []byte) {
 	if f != asInstant || len(text) == dateLength {
 		return document.Time, append(dst, text...)
 	}
+	return document.Time, appendInstant(dst, text)
+}
+
+// appendInstant turns a date and time in UTC into RFC 3339.
+func appendInstant(dst, text []byte) []byte {
 	dst = append(append(dst, text[:dateLength]...), 'T')
-	return document.Time, append(append(dst, text[dateLength+1:]...), 'Z')
+	return append(append(dst, text[dateLength+1:]...), 'Z')
 }
 
 // convertSQLiteDate judges text, which is already in dst from start on.

@@ -40,6 +40,8 @@ type traits struct {
 	equality equality
 	// delimiter parts the elements of a PostgreSQL array. It is 0 for other types.
 	delimiter byte
+	// float is for PostgreSQL's real and double precision.
+	float bool
 	// padded is for PostgreSQL's char(n), whose trailing spaces mean nothing.
 	padded bool
 	// collation is that of a MariaDB column that is not in UTF-8.
@@ -52,8 +54,8 @@ var postgresTypes = map[string]traits{
 	"INT4":        {form: asNumber, equality: counted},
 	"INT8":        {form: asNumber, equality: counted},
 	"OID":         {form: asNumber, equality: exact},
-	"FLOAT4":      {form: asNumber, equality: exact},
-	"FLOAT8":      {form: asNumber, equality: exact},
+	"FLOAT4":      {form: asNumber, equality: exact, float: true},
+	"FLOAT8":      {form: asNumber, equality: exact, float: true},
 	"NUMERIC":     {form: asNumber, equality: loose},
 	"BOOL":        {form: asBool, equality: exact},
 	"BYTEA":       {form: asBinary, equality: exact},

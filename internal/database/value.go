@@ -39,25 +39,6 @@ func appendScalar(dst []byte, f form, src any) (document.Kind, []byte) {
 	return document.Null, dst
 }
 
-func appendPostgres(dst []byte, t traits, src any) (document.Kind, []byte) {
-	text, ok := src.([]byte)
-	switch {
-	case t.delimiter != 0 && ok:
-		if array, ok := appendArray(dst, t, text); ok {
-			return document.JSON, array
-		}
-	case !ok || t.form == asBinary:
-		return appendScalar(dst, t.form, src)
-	case t.form == asNumber:
-		return appendDecimal(dst, text)
-	case t.form == asJSON:
-		return appendJSON(dst, text)
-	case t.form == asDate, t.form == asDateTime, t.form == asInstant:
-		return document.Null, dst // the driver decodes all but the infinities
-	}
-	return document.Text, append(dst, text...)
-}
-
 func appendMySQL(dst []byte, t traits, src any) (document.Kind, []byte) {
 	text, ok := src.([]byte)
 	switch {
