@@ -16,10 +16,12 @@ var errCut = errors.New("the spool is full")
 
 // A read keeps pace with a quick sink, which saves a trip to the disk. An ALTER
 // TABLE would wait for it, so it runs ahead once it has waited longestWait for one
-// batch, or in all firstWait longer than it has been reading.
+// batch, or in all firstWait and waitFactor times as long as it has been reading.
+// Where the spool may be folded, the trip pays, and the factor is 1.
 const (
 	firstWait   = 200 * time.Millisecond
 	longestWait = time.Second
+	waitFactor  = 8
 )
 
 func firstSpoolLimit(dialect *database.Dialect) int64 {
@@ -128,7 +130,7 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		if next.Keys.Len() == 0 {
 			break
 		}
-		if pacing = pacing && s.handOver(next, started); pacing {
+		if pacing = pacing && s.handOver(next, started, folding); pacing {
 			next = s.pages.Get()
 			continue
 		}
@@ -156,10 +158,13 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 }
 
 // handOver gives a page straight to Read, unless that keeps the reader waiting too long.
-func (s *stream) handOver(p *page, started time.Time) bool {
+func (s *stream) handOver(p *page, started time.Time, folding bool) bool {
 	now := time.Now()
-	reading := now.Sub(started) - s.startUp - s.waited
-	slow := time.NewTimer(min(longestWait, firstWait+reading-s.waited))
+	earned := now.Sub(started) - s.startUp - s.waited
+	if !folding {
+		earned *= waitFactor
+	}
+	slow := time.NewTimer(min(longestWait, firstWait+earned-s.waited))
 	defer slow.Stop()
 	select {
 	case s.direct <- p:
