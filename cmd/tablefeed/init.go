@@ -44,7 +44,7 @@ table. Foreign keys tell which; where several could be meant, write TABLE:COLUMN
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&o.database, "database", "", "connect to `URL`, whose password may be ${NAME}")
+	cmd.Flags().StringVar(&o.database, "database", "", "connect to `URL`, whose password may be ${NAME} or ${file:PATH}")
 	cmd.Flags().StringVar(&o.table, "table", "", "make a document of each row of `TABLE`")
 	cmd.Flags().StringArrayVar(&o.children, "child", nil, "nest the related rows of `TABLE` in each document (repeatable)")
 	cmd.Flags().BoolVar(&o.apply, "apply", false, "also install the event table and the triggers")

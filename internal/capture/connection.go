@@ -1,8 +1,8 @@
 package capture
 
 import (
+	"cmp"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -25,57 +25,65 @@ var (
 	urlForm  = regexp.MustCompile(`(?i)^[a-z][a-z0-9+]*://`)
 	odbcForm = regexp.MustCompile(`(?i)(^|;)\s*driver\s*=`)
 	pairForm = regexp.MustCompile(`^[a-z_]+\s*=`)
-	variable = regexp.MustCompile(`^['{]?\$\{([A-Za-z_]\w*)\}['}]?$`)
+	// The groups are the name of a variable and that of a file.
+	placeholder = regexp.MustCompile(`^['{]?\$\{(?:([A-Za-z_]\w*)|file:((?:\$\{\w+\}|[^{}\n])+))\}['}]?$`)
 
 	// In each of these, the first group is the value.
 	urlPassword       = regexp.MustCompile(`(?s)^[^/]*//[^:]*:(.*)@`)
 	driverPassword    = regexp.MustCompile(`(?s)^[^:]*:(.*)@.*/`)
 	parameterPassword = regexp.MustCompile(`(?i)[?&](?:ssl[_-]?)?pass[_-]?word=([^&]*)`)
-	odbcPassword      = regexp.MustCompile(`(?i)(?:^|;)\s*(?:pwd|password|sslpassword)\s*=\s*(\{\$\{\w+\}\}|\{(?:[^}]|\}\})*\}|[^;]*)`)
+	odbcPassword      = regexp.MustCompile(`(?i)(?:^|;)\s*(?:pwd|password|sslpassword)\s*=\s*(\{\$\{(?:\$\{\w+\}|[^{}])+\}\}|\{(?:[^}]|\}\})*\}|[^;]*)`)
 	pairPassword      = regexp.MustCompile(`(?s)(?:^|[\s'])(?:ssl)?password\s*=\s*('(?:[^'\\]|\\.)*'|(?:[^\s\\]|\\.)*)`)
 	fileParameter     = regexp.MustCompile(`(?i)[?&](?:sslrootcert|sslcert|sslkey|passfile|socket|ssl[-_]?ca)=([^&]+)`)
 )
 
 // ParseConnection reads a connection string from the command line, for a
-// configuration in dir. Its password may be given as ${NAME}.
+// configuration in dir. Its password may be given as ${NAME} or ${file:PATH}.
 func ParseConnection(given, dir string) (Connection, error) {
 	given = strings.TrimPrefix(strings.TrimSpace(given), "jdbc:")
 	form := passwordFormOf(given)
 	var c Connection
-	var unset string
+	var err error
 	actual := form.replace(given, func(password string) string {
-		m := variable.FindStringSubmatch(password)
+		m := placeholder.FindStringSubmatch(password)
 		if m == nil {
-			c.Variable = passwordVariable
 			return password
 		}
-		value, ok := os.LookupEnv(m[1])
-		if c.Variable = m[1]; !ok {
-			unset = m[1]
-		}
+		value, problem := readPassword(m[1], m[2])
+		err = cmp.Or(err, problem)
 		return form.open + form.escape(value) + form.close
 	})
-	if unset != "" {
-		return c, refusef("the environment has no %s; export it", unset)
+	if err != nil {
+		return c, refusef("--database: %v", err)
 	}
-	var err error
 	if c.Target, err = database.Parse(actual, "."); err != nil {
 		return c, refusef("--database: %v", err)
 	}
 	if c.Target.Dialect == database.SQLite {
-		c.Setting, c.Variable = escapeDollars(sqliteSetting(c.Target, dir)), ""
+		c.Setting = escapeDollars(sqliteSetting(c.Target, dir))
 		return c, nil
 	}
 
-	const hole = "\x00" // Parse has refused it
-	c.Setting = form.replace(given, func(string) string { return form.open + hole + form.close })
+	const hole = "\x00" // stands for a ${ that is meant; no argument can hold it
+	c.Setting = form.replace(given, func(password string) string {
+		var name string
+		switch m := placeholder.FindStringSubmatch(password); {
+		case m == nil:
+			name, c.Variable = passwordVariable, passwordVariable
+		case m[1] != "":
+			name, c.Variable = m[1], m[1]
+		default:
+			name = "file:" + strings.ReplaceAll(secretPath(m[2], dir), "${", hole)
+		}
+		return form.open + hole + name + "}" + form.close
+	})
 	if urlForm.MatchString(given) && filepath.Clean(dir) != "." {
 		c.Setting = replaceGroup(fileParameter, c.Setting, absoluteParameter)
 	}
 	if strings.ContainsAny(c.Setting, "\r\n") {
 		return c, Refusal("--database holds a line break; write it on one line")
 	}
-	c.Setting = strings.ReplaceAll(escapeDollars(c.Setting), hole, "${"+c.Variable+"}")
+	c.Setting = strings.ReplaceAll(escapeDollars(c.Setting), hole, "${")
 	return c, nil
 }
 

@@ -1,6 +1,8 @@
 package capture
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/tablefeed/tablefeed/internal/database"
@@ -41,5 +43,33 @@ func TestAPasswordFromTheEnvironment(t *testing.T) {
 	}
 	if _, err := ParseConnection("postgres://u:${TABLEFEED_UNSET}@h/d", "."); err == nil {
 		t.Error("an unset variable was accepted")
+	}
+}
+
+func TestAPasswordFromAFile(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	t.Setenv("SECRETS", dir)
+	if err := os.WriteFile("db", []byte("a b@}/\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for given, plain := range map[string]string{
+		"postgres://u:${file:db}@h/d":                               "postgres://u:a%20b%40%7D%2F@h/d",
+		"postgres://u:${file:${SECRETS}/db}@h/d":                    "postgres://u:a%20b%40%7D%2F@h/d",
+		"host=h password='${file:db}' user=u":                       "host=h password='a b@}/' user=u",
+		"Driver={MySQL};Server=h;PWD={${file:${SECRETS}/db}};UID=u": "Driver={MySQL};Server=h;PWD={a b@}}/};UID=u",
+	} {
+		want, _ := database.Parse(plain, ".")
+		if got, err := ParseConnection(given, "."); err != nil || got != (Connection{Target: want, Setting: given}) {
+			t.Errorf("%s gives %s with the variable %q, %v", given, got.Setting, got.Variable, err)
+		}
+	}
+	if got, err := ParseConnection("postgres://u:${file:db}@h/d", "conf"); err != nil || got.Setting != "postgres://u:${file:"+filepath.Join(dir, "db")+"}@h/d" {
+		t.Errorf("for another folder: %s, %v", got.Setting, err)
+	}
+	for _, path := range []string{"missing", ".", "${TABLEFEED_UNSET}/db"} {
+		if _, err := ParseConnection("postgres://u:${file:"+path+"}@h/d", "."); err == nil {
+			t.Errorf("%s was accepted", path)
+		}
 	}
 }
