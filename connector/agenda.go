@@ -19,7 +19,7 @@ const (
 	slightlyLate = 250 * time.Millisecond
 )
 
-var errInterrupted = errors.New("interrupted; the remaining events stay in the table")
+var errInterrupted = errors.New("interrupted; the remaining events wait for the next run")
 
 // A job is work that comes due again and again.
 type job struct {
@@ -168,12 +168,12 @@ func (a *agenda) failed(j *job, began time.Time) {
 		j.ended = true
 	case hopeless:
 		j.ended = true
-		j.log.Error("stopped until the next start or reload; its events stay in the table", "error", j.err)
+		j.log.Error("stopped until the next start or reload; its events wait", "error", j.err)
 	case errors.Is(j.err, errStandby):
 		j.due = time.Now().Add(standbyPoll)
 	case j.background && errors.Is(j.err, errNotLeading): // the tasks report it
 	default:
-		j.outage.report(j.log, "failing; its events stay in the table, and it will try again", j.err)
+		j.outage.report(j.log, "failing; its events wait, and it will try again", j.err)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,10 +31,7 @@ type attendance struct {
 // attend readies the writer, which starts once there is an order to wait for. With
 // live it also runs the group's tasks, which no other process can while it leads.
 func (c *Connector) attend(ctx context.Context, t *task, live bool) (*attendance, error) {
-	if err := c.makeStateDirectory(); err != nil {
-		return nil, err
-	}
-	store, err := c.state(ctx)
+	store, err := c.makeState(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -59,44 +55,6 @@ func (c *Connector) attend(ctx context.Context, t *task, live bool) (*attendance
 	return a, nil
 }
 
-// find returns a new order if there is none.
-func (a *attendance) find(ctx context.Context, task, kind string) (order, error) {
-	orders, err := a.store.Jobs(ctx, []string{task})
-	if at := slices.IndexFunc(orders, func(o order) bool { return o.Kind == kind }); at >= 0 {
-		return orders[at], nil
-	}
-	return order{Task: task, Kind: kind}, err
-}
-
-// amend changes or places an order, whatever the writer does to it meanwhile.
-func (a *attendance) amend(ctx context.Context, task, kind string, change func(*order) error) error {
-	for {
-		o, err := a.find(ctx, task, kind)
-		if err == nil {
-			err = change(&o)
-		}
-		if err != nil {
-			return err
-		}
-		if err := a.store.SaveJob(ctx, &o); !errors.Is(err, state.ErrJobChanged) {
-			return err
-		}
-	}
-}
-
-// drop takes an order away, and reports whether it was still open.
-func (a *attendance) drop(ctx context.Context, task, kind string) (open bool, err error) {
-	for {
-		o, err := a.find(ctx, task, kind)
-		if err != nil || o.Revision == 0 {
-			return false, err
-		}
-		if err := a.store.DropJob(ctx, o); !errors.Is(err, state.ErrJobChanged) {
-			return o.Phase != phaseDone, err
-		}
-	}
-}
-
 // await watches an order until it has left a phase. It gives up on a writer that
 // keeps failing, and the order then stays for the next.
 func (a *attendance) await(ctx context.Context, task, kind, phase string, watch func(order)) (order, error) {
@@ -106,7 +64,7 @@ func (a *attendance) await(ctx context.Context, task, kind, phase string, watch 
 		a.writer.log.Info("waiting for the tablefeed process that is this group's writer, which must use the same state")
 	})
 	for ; ctx.Err() == nil; sleep(ctx, orderPoll) {
-		o, trouble := a.find(ctx, task, kind)
+		o, trouble := a.store.Job(ctx, task, kind)
 		switch {
 		case trouble != nil:
 		case o.Revision == 0:

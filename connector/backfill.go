@@ -47,11 +47,11 @@ func (c *Connector) backfill(ctx context.Context, t *task, options LoadOptions, 
 	}
 	if options.Cancel {
 		store, err := c.existingState(ctx)
-		cancelled := false
+		var o order
 		if store != nil {
-			cancelled, err = (&attendance{store: store}).drop(ctx, t.Name, backfillOrder)
+			o, err = store.TakeJob(ctx, t.Name, backfillOrder)
 		}
-		report(Loaded{Task: t.Name, Cancelled: cancelled})
+		report(Loaded{Task: t.Name, Cancelled: o.Revision != 0 && o.Phase != phaseDone})
 		return err
 	}
 	a, err := c.attend(ctx, t, true)
@@ -66,14 +66,14 @@ func (c *Connector) backfill(ctx context.Context, t *task, options LoadOptions, 
 		return fmt.Errorf("%w; the position is kept, and tablefeed backfill or run goes on from it", err)
 	}
 	report(loaded)
-	_, err = a.drop(ctx, t.Name, backfillOrder)
+	_, err = a.store.TakeJob(ctx, t.Name, backfillOrder)
 	return err
 }
 
 // load orders a scan of the task into its sink or a generation, and waits for its end.
 func (a *attendance) load(ctx context.Context, t *task, kind, generation string, options LoadOptions) (Loaded, error) {
 	loaded, target := Loaded{Task: t.Name}, t.target(generation)
-	err := a.amend(ctx, t.Name, kind, func(o *order) error {
+	err := a.store.AmendJob(ctx, t.Name, kind, func(o *order) error {
 		// A finished backfill is history, while a generation has been fed since.
 		if options.Restart || o.Target != target || o.Phase == phaseFailed || o.Phase == phaseDone && kind == backfillOrder {
 			*o = order{Task: o.Task, Kind: kind, Revision: o.Revision, Target: target}

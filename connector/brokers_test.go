@@ -66,6 +66,22 @@ func TestASubscriptionFollowsItsRowInTheState(t *testing.T) {
 	})
 }
 
+func TestARetrySendsASubscriptionsMendedRow(t *testing.T) {
+	onEach(t, func(r *rig) {
+		r.withBroker("Required=content")
+		r.exec(keyedEvents, "INSERT INTO events VALUES (1, 'fine'), (2, NULL), (3, NULL)")
+		c := r.load("")
+		r.must(c.Subscribe(r.Context(), Subscription{Name: "S", SQL: "SELECT * FROM events", Keys: []string{"id"}, Queue: "notes", Document: "Note"}))
+		r.once("")
+		r.exec("UPDATE events SET content = 'mended' WHERE id = 2")
+		if got, err := c.RetryDeadLetters(r.Context(), Selection{}); err != nil || got != (Retried{Delivered: 1, Refused: 1}) {
+			r.Fatalf("%+v, %v", got, err)
+		}
+		r.once("")
+		r.expect(index{"1": "fine", "2": "mended"})
+	}, "postgres", "sqlite")
+}
+
 func TestASubscriptionIsCheckedFirst(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testserver.SQLite(t))

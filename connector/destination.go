@@ -23,11 +23,15 @@ type destination struct {
 	patches  bool
 	schemas  string         // the text of its documents' schemas, by which a reload sees a change
 	routing  *config.Broker // nil unless it is a broker
+	mapping  config.Path    // the setting of that name, if it has one
 	settings any
 	connect  func() (openSink, error)
 	probe    func(context.Context) error
 	// read opens the index, or a generation of it. It is nil for a sink that is no index.
 	read func(generation string) (fetchtask.Reader, error)
+	// needsReference is set where another connector may have put the same documents.
+	// A wrong guess at their references would duplicate every one.
+	needsReference bool
 
 	mu     sync.Mutex
 	opened openSink
@@ -157,4 +161,15 @@ func (t *task) where() string {
 // indexes lists the task's sinks that can be read back.
 func (t *task) indexes() []*destination {
 	return slices.DeleteFunc(slices.Clone(t.sinks), func(d *destination) bool { return d.read == nil })
+}
+
+// requireReference refuses to guess references for a sink that needs them stated.
+func (t *task) requireReference() error {
+	stated := len(t.ReferenceColumns) > 0 || t.renderer.Template != nil && t.renderer.Template.HasReference()
+	for _, d := range t.sinks {
+		if d.needsReference && !stated {
+			return t.wrong("ReferenceColumns", fmt.Errorf("it is missing, and so is a #DREREFERENCE in a template; state the reference that the documents have in %s, or each would be there twice", d.title()))
+		}
+	}
+	return nil
 }

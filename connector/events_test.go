@@ -1,6 +1,8 @@
 package connector
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -175,6 +177,30 @@ func TestWaitingEventsAreCountedAndFollowTheirServiceToAnotherSink(t *testing.T)
 	}
 	r.edit("Sink=Away", "Sink=Hook")
 	r.await("the call", func() bool { return len(r.called()) == 1 })
+}
+
+func TestDeletingASubscriptionCutsOffASinkThatHangs(t *testing.T) {
+	r := newEventRig(t, "")
+	held, ended := make(chan struct{}), make(chan error, 1)
+	r.sinks = map[string]openSink{"Hook": r.sink}
+	r.sink.before(func(ctx context.Context, _ int) error {
+		close(held)
+		<-ctx.Done()
+		ended <- context.Cause(ctx)
+		return ctx.Err()
+	})
+	c := r.load("")
+	r.must(c.Subscribe(t.Context(), Subscription{Name: "S", EventType: partLow, Service: "Restock", Durable: true, SubscriberID: "id"}))
+	r.publish(c, partLow, `{"part":1}`)
+	r.start("")
+	<-held
+	r.must(c.Unsubscribe(t.Context(), "S"))
+	if cause := <-ended; !errors.Is(cause, errCutOff) {
+		t.Errorf("the call was ended by %v", cause)
+	}
+	r.sink.before(nil)
+	r.must(c.Reinstate(t.Context(), "S"))
+	r.await("the event that was cut off", func() bool { return r.sink.changes() == 1 })
 }
 
 func unavailable(t *testing.T) (url string) {

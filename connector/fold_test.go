@@ -12,13 +12,17 @@ import (
 )
 
 // changedOften fills events with five rounds of changes to 100 documents, and has
-// the sink start slowly enough for the reader to run ahead.
+// the sink wait until the reader has run ahead and let go of its connection.
 func (r *rig) changedOften(meanwhile func(call int) error) index {
 	r.exec(appendedEvents, indexOnID)
 	r.insert("events (id, content)", 500, func(i int) string { return fmt.Sprintf("%d,'v%d'", (i-1)%100+1, (i-1)/100) })
+	kept := 1 // for the lock
+	if r.db.Server == "postgres" {
+		kept++ // for the snapshot
+	}
 	r.sink.before(func(ctx context.Context, call int) error {
-		if call <= 3 {
-			sleep(ctx, 1500*time.Millisecond)
+		for call <= 3 && r.loaded.tasks[0].db.Stats().InUse > kept && ctx.Err() == nil {
+			sleep(ctx, 10*time.Millisecond)
 		}
 		return meanwhile(call)
 	})

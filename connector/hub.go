@@ -60,7 +60,7 @@ func (c *Connector) hub() (*group, error) {
 // rebind has the hub's queue take exactly its event types. What is queued stays.
 func (in *inbox) rebind(ctx context.Context, store *state.Store) error {
 	subscriber := *in.options.Subscriber
-	o, err := (&attendance{store: store}).find(ctx, in.name, bindingsOrder)
+	o, err := store.Job(ctx, in.name, bindingsOrder)
 	if err != nil {
 		return err
 	}

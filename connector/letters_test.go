@@ -96,10 +96,11 @@ func TestAWriterThatLostItsLockLeavesTheEventOfADeadLetter(t *testing.T) {
 	locks, err := filepath.Glob(r.db.Name + "-tablefeed-*.lock")
 	r.must(err)
 	for _, path := range locks {
-		r.must(os.Remove(path))
-		other := flock.New(path)
+		// It is locked before it takes the file's place, or the writer might be first.
+		other := flock.New(path + ".other")
 		r.must(other.Lock())
 		defer other.Close()
+		r.must(os.Rename(other.Path(), path))
 	}
 	r.exec("INSERT INTO events (id) VALUES (2)")
 	r.awaitLog("standing by")

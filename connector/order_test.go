@@ -98,7 +98,7 @@ func TestARemoveWaitsWhileTheAddIsFailing(t *testing.T) {
 		r.start(threeTasks())
 		r.await("the start", func() bool { return r.count("adds") == 0 })
 		r.exec("ALTER TABLE adds RENAME TO away", "INSERT INTO away VALUES (2,1,'a')", "INSERT INTO removes VALUES (3,1,NULL)")
-		r.awaitLog("task=remove")
+		r.await("the remove to be held up", func() bool { return r.task("remove").LastError != "" })
 		if r.count("removes") != 1 {
 			r.Error("the remove went ahead")
 		}

@@ -47,6 +47,9 @@ func (w *writer) routes(outlets ...*outlet) (routes []fetchtask.Route) {
 		if in := w.group.inbox; in != nil && in.wrap != nil {
 			route.Sink = in.wrap(route.Sink)
 		}
+		if w.group.subscription != nil {
+			route.Sink = cuttable{route.Sink, w.sending}
+		}
 		if len(w.outlets) > 1 {
 			route.Name = o.title()
 		}
@@ -92,10 +95,7 @@ func (w *writer) putFirst(title string) {
 }
 
 func (w *writer) sendsIDs() bool {
-	return slices.ContainsFunc(w.outlets, func(o *outlet) bool {
-		_, ok := o.sink.(fetchtask.Messenger)
-		return ok
-	})
+	return slices.ContainsFunc(w.outlets, func(o *outlet) bool { return o.sendsIDs })
 }
 
 func (w *writer) openBook(ctx context.Context) (*eventid.Book, error) {

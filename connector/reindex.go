@@ -86,7 +86,7 @@ func (c *Connector) newRebuild(ctx context.Context, index *destination, options 
 		}
 		r.tasks = append(r.tasks, fresh)
 	}
-	path := cmp.Or(config.Path(options.Mapping), index.mapping())
+	path := cmp.Or(config.Path(options.Mapping), index.mapping)
 	if path != "" && !options.Cancel {
 		var err error
 		if r.mapping, err = config.ReadText(path, sink.MaxMappingFile); err != nil {
@@ -130,7 +130,7 @@ func (r *rebuild) run(ctx context.Context) (err error) {
 func (r *rebuild) findEarlier(ctx context.Context) (order, error) {
 	r.holder = r.tasks[0].Name
 	for _, t := range r.tasks {
-		if o, err := r.find(ctx, t.Name, r.index.order(reindexOrder)); err != nil || o.Revision != 0 {
+		if o, err := r.store.Job(ctx, t.Name, r.index.order(reindexOrder)); err != nil || o.Revision != 0 {
 			r.holder = t.Name
 			return o, err
 		}
@@ -153,7 +153,7 @@ func (r *rebuild) build(ctx context.Context) error {
 }
 
 func (r *rebuild) create(ctx context.Context) error {
-	err := r.amend(ctx, r.holder, r.index.order(reindexOrder), func(o *order) error {
+	err := r.store.AmendJob(ctx, r.holder, r.index.order(reindexOrder), func(o *order) error {
 		if o.Error = ""; o.Revision == 0 {
 			if o.Target = strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "-", 1); r.mapping != "" {
 				o.Rows = textRows("mapping", r.mapping)
@@ -241,7 +241,7 @@ func (r *rebuild) verify(ctx context.Context, documents corpus) (Comparison, err
 // finish has the writer swap or discard the generation, and clears the orders away.
 func (r *rebuild) finish(ctx context.Context, phase string) error {
 	superseded := fmt.Errorf("[%s] another command has ended this reindex", r.holder)
-	err := r.amend(ctx, r.holder, r.index.order(reindexOrder), func(o *order) error {
+	err := r.store.AmendJob(ctx, r.holder, r.index.order(reindexOrder), func(o *order) error {
 		switch {
 		case o.Revision == 0 || o.Target != r.generation:
 			return superseded
@@ -266,7 +266,7 @@ func (r *rebuild) finish(ctx context.Context, phase string) error {
 		r.options.Say(strings.TrimSuffix(r.index.identity+" is swapped; "+o.Rows.Row(0).Value(0).String(), "; "))
 	}
 	for _, t := range r.tasks {
-		if _, err := r.drop(ctx, t.Name, r.index.order(loadOrder)); err != nil {
+		if _, err := r.store.TakeJob(ctx, t.Name, r.index.order(loadOrder)); err != nil {
 			return err
 		}
 	}

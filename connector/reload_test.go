@@ -166,6 +166,7 @@ func TestATaskThatCannotDeleteKeepsFailingThoughItDelivers(t *testing.T) {
 	var first, later TaskState
 	r.await("the failure", func() bool { first = r.task("a"); return first.LastError != "" })
 	r.await("another", func() bool { later = r.task("a"); return later.LastError != "" && later.Retries > first.Retries })
+	r.awaitLog("failing; its events wait")
 	if !later.FailingSince.Equal(first.FailingSince) {
 		t.Errorf("failing since %v, and then since %v", first.FailingSince, later.FailingSince)
 	}
@@ -243,4 +244,26 @@ func TestAMendedTaskFinishesItsRunWithoutWaitingForItsSchedule(t *testing.T) {
 	r.must(err)
 	r.await("the event", func() bool { return r.count("a") == 0 })
 	r.expect(index{"a1": "x"})
+}
+
+func TestAStoppedTaskFailsTheRunUnlessAReloadMendsIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testserver.SQLite(t))
+	r.tables("a", "b", "idle")
+	for _, table := range []string{"a", "b"} {
+		r.exec("CREATE TRIGGER keep_"+table+" BEFORE DELETE ON "+table+" BEGIN SELECT RAISE(IGNORE); END", "INSERT INTO "+table+" VALUES (1, 'x')")
+	}
+	end := r.launch(tableTask("a", "Group=a") + tableTask("b", "Group=b") + tableTask("idle"))
+	crews := func() (n int) {
+		r.must(r.service.do(r.Context(), func(context.Context) { n = len(r.service.crews) }))
+		return n
+	}
+	r.await("both to stop", func() bool { return crews() == 1 })
+	r.exec("DROP TRIGGER keep_a")
+	_, err := r.service.Reload(r.Context())
+	r.must(err)
+	r.await("one to work, and one to stop again", func() bool { return r.count("a") == 0 && crews() == 2 })
+	if err := fmt.Sprint(end()); strings.Contains(err, "[a]") || strings.Count(err, "[b]") != 1 {
+		t.Errorf("the run ended with %s", err)
+	}
 }

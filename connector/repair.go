@@ -90,7 +90,7 @@ func (a *attendance) orderAll(ctx context.Context, t *task, kind string, queue *
 		if err != nil || rows.Len() == 0 {
 			return count, err
 		}
-		err = a.amend(ctx, t.Name, kind, func(o *order) error {
+		err = a.store.AmendJob(ctx, t.Name, kind, func(o *order) error {
 			*o = order{Task: t.Name, Kind: kind, Revision: o.Revision, Target: t.target(""), Rows: rows}
 			return nil
 		})
@@ -100,7 +100,7 @@ func (a *attendance) orderAll(ctx context.Context, t *task, kind string, queue *
 		if _, err := a.await(ctx, t.Name, kind, phaseOpen, nil); err != nil {
 			return count, err
 		}
-		if _, err := a.drop(ctx, t.Name, kind); err != nil {
+		if _, err := a.store.TakeJob(ctx, t.Name, kind); err != nil {
 			return count, err
 		}
 		count += int64(rows.Len())

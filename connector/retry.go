@@ -95,20 +95,29 @@ type retrySource struct {
 	totals   Totals
 }
 
-func (s *retrySource) Read(context.Context) (fetchtask.Batch, error) {
-	b := &retryBatch{source: s}
-	for count, size := 0, 0; count < retryLetters && size < retryBytes; count++ {
+func (s *retrySource) Read(ctx context.Context) (fetchtask.Batch, error) {
+	var letters []state.Letter
+	for size := 0; len(letters) < retryLetters && size < retryBytes; {
 		letter, err, ok := s.next()
 		if err != nil {
 			return nil, err
 		}
-		if !ok && count == 0 {
-			return nil, io.EOF
-		}
 		if !ok {
 			break
 		}
-		size += letter.Row.Size()
+		letters, size = append(letters, letter), size+letter.Row.Size()
+	}
+	if len(letters) == 0 {
+		return nil, io.EOF
+	}
+	// Its passes do not notice that a row has been mended, since the key stays.
+	if watch := s.task.watch; watch != nil && s.broken == nil {
+		if err := watch.Refresh(ctx, letters); err != nil {
+			return nil, err
+		}
+	}
+	b := &retryBatch{source: s}
+	for _, letter := range letters {
 		if err := b.add(letter); err != nil {
 			letter.Reason = err.Error()
 			b.refused = append(b.refused, letter)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -32,7 +33,8 @@ type rig struct {
 	dir     string
 	log     lockedBuffer
 	sink    *memoryIndex
-	service *Service // the one that was started last
+	loaded  *Connector // the last
+	service *Service   // the one that was started last
 	// realSink keeps the configured sink.
 	realSink bool
 	sinks    map[string]openSink // other stand-ins, by section
@@ -130,9 +132,11 @@ func (r *rig) load(tasks string) *Connector {
 	c, err := Load(filepath.Join(r.dir, "connector.ini"), slog.New(slog.NewTextHandler(&r.log, nil)))
 	r.must(err)
 	r.Cleanup(c.Close)
+	r.loaded = c
 	for _, d := range c.sinks {
 		if other, ok := r.sinks[d.name]; ok {
 			d.connect = func() (openSink, error) { return other, nil }
+			_, d.sendsIDs = other.(fetchtask.Messenger)
 		} else if !r.realSink && d.routing == nil {
 			d.connect = func() (openSink, error) { return r.sink, nil }
 		}
@@ -153,26 +157,37 @@ func (r *rig) once(tasks string) {
 
 // start runs the schedule until stop is called or the test ends.
 func (r *rig) start(tasks string) (stop func()) {
-	c := r.load(tasks)
-	ctx, cancel := context.WithCancel(r.Context())
-	var running sync.WaitGroup
-	started := make(chan *Service, 1)
-	running.Go(func() {
-		defer close(started)
-		if _, err := c.Run(ctx, RunOptions{Serve: func(s *Service) (func(), error) { started <- s; return func() {}, nil }}); err != nil {
+	end := r.launch(tasks)
+	stop = sync.OnceFunc(func() {
+		if err := end(); err != nil {
 			r.Errorf("run: %v", err)
 		}
 	})
-	stop = func() { cancel(); running.Wait() }
 	r.Cleanup(stop)
-	r.service = <-started
 	return stop
+}
+
+// launch is start for a run that may end with an error.
+func (r *rig) launch(tasks string) (end func() error) {
+	c := r.load(tasks)
+	ctx, cancel := context.WithCancel(r.Context())
+	var running errgroup.Group
+	started := make(chan *Service, 1)
+	running.Go(func() error {
+		defer close(started)
+		_, err := c.Run(ctx, RunOptions{Serve: func(s *Service) (func(), error) { started <- s; return func() {}, nil }})
+		return err
+	})
+	end = func() error { cancel(); return running.Wait() }
+	r.Cleanup(func() { _ = end() })
+	r.service = <-started
+	return end
 }
 
 // await polls for something that another goroutine or the server brings about.
 func (r *rig) await(what string, holds func() bool) {
 	r.Helper()
-	deadline, tick := time.After(30*time.Second), time.Tick(10*time.Millisecond)
+	deadline, tick := time.After(probeLimit+30*time.Second), time.Tick(10*time.Millisecond)
 	for !holds() {
 		select {
 		case <-tick:

@@ -65,11 +65,11 @@ func (c *Connector) Run(ctx context.Context, options RunOptions) (Totals, error)
 	s := newService(ctx, c, options)
 	defer s.abort()
 	if options.Once {
-		if options.Task == "" {
-			s.err = errors.Join(slices.Collect(maps.Values(broken))...)
+		if options.Task != "" {
+			clear(broken)
 		}
 		s.drainOnce(groups, selected, len(found.outages) == 0)
-		return s.totals, s.err
+		return s.totals, errors.Join(errors.Join(slices.Collect(maps.Values(broken))...), s.failure())
 	}
 	if options.Serve != nil {
 		stopServing, err := options.Serve(s)
@@ -84,7 +84,7 @@ func (c *Connector) Run(ctx context.Context, options RunOptions) (Totals, error)
 	s.startGroups(s.life, c, c.configured(), selected, len(found.outages) == 0)
 	s.follow(s.life)
 	s.running.Wait()
-	return s.totals, s.err
+	return s.totals, s.failure()
 }
 
 // drainOnce reads the queues last, so that they have what the tables put in them.

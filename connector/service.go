@@ -39,7 +39,7 @@ type Service struct {
 
 	mu     sync.Mutex
 	totals Totals
-	err    error
+	failed []*writer // that have ended with an error, and were not dismissed since
 }
 
 func newService(ctx context.Context, c *Connector, options RunOptions) *Service {
@@ -102,10 +102,7 @@ func (s *Service) start(ctx context.Context, w *writer, ready func(context.Conte
 		} else if w.err != nil && !s.options.Once {
 			s.abort()
 		}
-		if c.ctx.Err() != nil && ctx.Err() == nil { // dismissed
-			w.err = nil
-		}
-		s.account(w.totals, w.err)
+		s.account(ctx, c)
 		c.cancel()
 		close(c.done)
 		signal(s.ended)
@@ -120,12 +117,23 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-func (s *Service) account(totals Totals, err error) {
+func (s *Service) account(life context.Context, c *crew) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.totals.add(totals); !errors.Is(s.err, err) { // groups share a database's error
-		s.err = errors.Join(s.err, err)
+	dismissed := !c.active() && life.Err() == nil
+	if s.totals.add(c.totals); c.err != nil && !dismissed {
+		s.failed = append(s.failed, c.writer)
 	}
+}
+
+// failure is for when all crews have ended.
+func (s *Service) failure() (err error) {
+	for _, w := range s.failed {
+		if !errors.Is(err, w.err) { // groups share a database's error
+			err = errors.Join(err, w.err)
+		}
+	}
+	return err
 }
 
 func atOnce(context.Context) error { return nil }
@@ -226,6 +234,9 @@ func (s *Service) followSubscriptions(ctx context.Context) {
 		}
 		s.revisions[name] = sub.Revision
 		old := s.dismiss(func(g *group) bool { return g.runs(name) })
+		for _, c := range old {
+			c.hurry()
+		}
 		if sub.Deleted {
 			if s.board.forget(name); len(old) > 0 {
 				s.log.Info("subscription ended", "task", sub.Name)
@@ -247,7 +258,8 @@ func (g *group) runs(subscription string) bool {
 	return g.subscription != nil && strings.EqualFold(g.subscription.Name, subscription)
 }
 
-// dismiss tells the crews of some groups to stop, and returns them.
+// dismiss tells the crews of some groups to stop, and returns them. Whatever has
+// stopped such a group before no longer counts against the run.
 func (s *Service) dismiss(match func(*group) bool) (dismissed []*crew) {
 	for _, c := range s.crews {
 		if match(c.group) {
@@ -255,5 +267,8 @@ func (s *Service) dismiss(match func(*group) bool) (dismissed []*crew) {
 			dismissed = append(dismissed, c)
 		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failed = slices.DeleteFunc(s.failed, func(w *writer) bool { return match(w.group) })
 	return dismissed
 }

@@ -2,7 +2,6 @@ package connector
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"path/filepath"
 
@@ -21,15 +20,22 @@ import (
 // sinkTypes is the one table of sinks, by the value of Type.
 var sinkTypes = map[string]sinkType{
 	"embedded":      indexOf(sinkOf(embedded.Open, embedded.Check), embedded.OpenReader),
-	"opensearch":    indexOf(sinkOf(opensearch.Open, opensearch.Check), opensearch.OpenReader),
-	"elasticsearch": indexOf(sinkOf(opensearch.Open, opensearch.Check), opensearch.OpenReader),
-	"meilisearch":   indexOf(sinkOf(meilisearch.Open, meilisearch.Check), meilisearch.OpenReader),
-	"idol":          sinkOf(idol.Open, idol.Check),
+	"opensearch":    opensearchType,
+	"elasticsearch": opensearchType,
+	"meilisearch":   meilisearchType,
+	"idol":          with(sinkOf(idol.Open, idol.Check), func(d *destination, _ idol.Config) { d.needsReference = true }),
 	"webhook":       sinkOf(webhook.Open, webhook.Check),
 	"amqp":          sinkOf(amqp.Open, amqp.Check),
 	"stomp":         sinkOf(stomp.Open, stomp.Check),
 	"file":          sinkOf(file.Open, file.Check),
 }
+
+var (
+	opensearchType = with(indexOf(sinkOf(opensearch.Open, opensearch.Check), opensearch.OpenReader),
+		func(d *destination, c opensearch.Config) { d.mapping = c.Mapping })
+	meilisearchType = with(indexOf(sinkOf(meilisearch.Open, meilisearch.Check), meilisearch.OpenReader),
+		func(d *destination, c meilisearch.Config) { d.mapping = c.Mapping })
+)
 
 type sinkType struct {
 	newSettings    func() any
@@ -62,15 +68,22 @@ func sinkOf[C interface{ Identity() string }, S openSink](open func(C) (S, error
 	}
 }
 
-// indexOf adds to a type of sink that it can be read back.
-func indexOf[C any, R fetchtask.Reader](t sinkType, open func(C, string) (R, error)) sinkType {
+// with adds to a type of sink what its Go type does not tell.
+func with[C any](t sinkType, add func(*destination, C)) sinkType {
 	newSink := t.newDestination
 	t.newDestination = func(decoded any) *destination {
 		d := newSink(decoded)
-		d.read = func(generation string) (fetchtask.Reader, error) { return open(*decoded.(*C), generation) }
+		add(d, *decoded.(*C))
 		return d
 	}
 	return t
+}
+
+// indexOf adds to a type of sink that it can be read back.
+func indexOf[C any, R fetchtask.Reader](t sinkType, open func(C, string) (R, error)) sinkType {
+	return with(t, func(d *destination, settings C) {
+		d.read = func(generation string) (fetchtask.Reader, error) { return open(settings, generation) }
+	})
 }
 
 func sinkSettings() map[string]func() any {
@@ -79,29 +92,6 @@ func sinkSettings() map[string]func() any {
 		table[name] = t.newSettings
 	}
 	return table
-}
-
-// mapping is the sink's setting of that name.
-func (d *destination) mapping() config.Path {
-	switch settings := d.settings.(type) {
-	case opensearch.Config:
-		return settings.Mapping
-	case meilisearch.Config:
-		return settings.Mapping
-	}
-	return ""
-}
-
-// requireReference refuses to guess the references of documents that another
-// connector may have put in IDOL: a wrong guess would duplicate every one.
-func (t *task) requireReference() error {
-	stated := len(t.ReferenceColumns) > 0 || t.renderer.Template != nil && t.renderer.Template.HasReference()
-	for _, d := range t.sinks {
-		if _, ok := d.settings.(idol.Config); ok && !stated {
-			return t.wrong("ReferenceColumns", fmt.Errorf("it is missing, and so is a #DREREFERENCE in a template; state the reference that the documents have in %s, or each would be there twice", d.title()))
-		}
-	}
-	return nil
 }
 
 func (c *Connector) defaultIndex() embedded.Config {

@@ -68,6 +68,14 @@ func (c *Connector) state(ctx context.Context) (*state.Store, error) {
 	return nil, err
 }
 
+// makeState is state for a command that may be the first to need the folder.
+func (c *Connector) makeState(ctx context.Context) (*state.Store, error) {
+	if err := c.makeStateDirectory(); err != nil {
+		return nil, err
+	}
+	return c.state(ctx)
+}
+
 // existingState returns nil if nothing has been stored yet, so that a command
 // that only looks leaves no files behind.
 func (c *Connector) existingState(ctx context.Context) (*state.Store, error) {

@@ -35,18 +35,15 @@ func (c *Connector) Pause(ctx context.Context, name string, paused bool) error {
 	if !slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) }) {
 		return usagef("there is no task %q (found %s)", name, strings.Join(names, ", "))
 	}
-	if err := c.makeStateDirectory(); err != nil {
-		return err
-	}
-	store, err := c.state(ctx)
+	store, err := c.makeState(ctx)
 	if err != nil {
 		return err
 	}
-	orders, kind := &attendance{store: store}, strings.ToLower(name)
+	kind := strings.ToLower(name)
 	if paused {
-		return orders.amend(ctx, pausesOwner, kind, func(*order) error { return nil })
+		return store.AmendJob(ctx, pausesOwner, kind, func(*order) error { return nil })
 	}
-	_, err = orders.drop(ctx, pausesOwner, kind)
+	_, err = store.TakeJob(ctx, pausesOwner, kind)
 	return err
 }
 

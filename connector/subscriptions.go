@@ -125,10 +125,7 @@ func (c *Connector) activate(ctx context.Context, s Subscription, all []Subscrip
 	if err != nil {
 		return inFlags(s.Name, err)
 	}
-	if err := c.makeStateDirectory(); err != nil {
-		return err
-	}
-	store, err := c.state(ctx)
+	store, err := c.makeState(ctx)
 	if err != nil {
 		return err
 	}

@@ -41,6 +41,10 @@ type writer struct {
 	lines     map[string]*line // on the service's board, by task
 	stuck     atomic.Bool      // a feed has stopped for good
 
+	// For a subscription, the calls of its sinks end with sending.
+	sending context.Context
+	cutOff  context.CancelFunc
+
 	// Set by run, unless it drains once.
 	service bool
 	seat    *seat // nil unless instances share the group out
@@ -68,6 +72,7 @@ type writer struct {
 // newWriter returns nil if none of the group's tasks is selected.
 func newWriter(c *Connector, g *group, selected []*task, options RunOptions) *writer {
 	w := &writer{connector: c, group: g, options: options, wake: make(chan struct{}, 1), log: c.log.With("group", g.name())}
+	w.sending, w.cutOff = context.WithCancel(context.Background())
 	for i, u := range g.units {
 		if slices.ContainsFunc(u, func(t *task) bool { return slices.Contains(selected, t) }) {
 			w.feeds = append(w.feeds, newFeed(w, u, g.units[:i]))

@@ -112,6 +112,44 @@ func (s *Store) DropJob(ctx context.Context, j Job) error {
 	return nil
 }
 
+// Job returns a task's job of one kind, or a new one if none is stored.
+func (s *Store) Job(ctx context.Context, task, kind string) (Job, error) {
+	jobs, err := s.Jobs(ctx, []string{task})
+	if at := slices.IndexFunc(jobs, func(j Job) bool { return j.Kind == kind }); at >= 0 {
+		return jobs[at], nil
+	}
+	return Job{Task: task, Kind: kind}, err
+}
+
+// AmendJob changes or makes a job. It calls change again if another process comes between.
+func (s *Store) AmendJob(ctx context.Context, task, kind string, change func(*Job) error) error {
+	for {
+		j, err := s.Job(ctx, task, kind)
+		if err == nil {
+			err = change(&j)
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.SaveJob(ctx, &j); !errors.Is(err, ErrJobChanged) {
+			return err
+		}
+	}
+}
+
+// TakeJob deletes a job whatever its revision, and returns it. Its Revision is 0 if there was none.
+func (s *Store) TakeJob(ctx context.Context, task, kind string) (Job, error) {
+	for {
+		j, err := s.Job(ctx, task, kind)
+		if err != nil || j.Revision == 0 {
+			return j, err
+		}
+		if err := s.DropJob(ctx, j); !errors.Is(err, ErrJobChanged) {
+			return j, err
+		}
+	}
+}
+
 func (s session) removeJob(ctx context.Context, j *Job) error {
 	const where = ` FROM tablefeed_jobs WHERE folded_task_hash = ? AND kind_hash = ?`
 	identity := []any{foldedHash(j.Task), hash(j.Kind)}

@@ -40,6 +40,23 @@ func TestJobsComeBackAsSaved(t *testing.T) {
 	})
 }
 
+func TestAmendJobKeepsWhatCameBetween(t *testing.T) {
+	eachStore(t, func(t *testing.T, s *Store) {
+		must(t, s.AmendJob(t.Context(), "T", "k", func(j *Job) error {
+			if j.Rate = 2; j.Revision == 0 {
+				return s.SaveJob(t.Context(), &Job{Task: "T", Kind: "k", Done: 7})
+			}
+			return nil
+		}))
+		if j, err := s.TakeJob(t.Context(), "t", "k"); err != nil || j.Rate != 2 || j.Done != 7 {
+			t.Errorf("took %+v, %v", j, err)
+		}
+		if j, err := s.TakeJob(t.Context(), "t", "k"); err != nil || j.Revision != 0 {
+			t.Errorf("then took %+v, %v", j, err)
+		}
+	})
+}
+
 func TestAnOldRevisionChangesNothing(t *testing.T) {
 	eachStore(t, func(t *testing.T, s *Store) {
 		refused := func(j Job) {

@@ -34,6 +34,13 @@ func names(columns []database.Column) []string {
 	return names
 }
 
+func (w *Watch) keyColumns(all []database.Column) (keys []database.Column) {
+	for _, key := range w.settings.Keys {
+		keys = append(keys, all[slices.Index(names(all), key)])
+	}
+	return keys
+}
+
 // keysSQL has no DISTINCT, by which a collation could hide one key behind another.
 func (w *Watch) keysSQL() string {
 	list := make([]string, len(w.settings.Keys))
@@ -64,10 +71,7 @@ func (w *Watch) selectIn(ctx context.Context, tx *database.Tx, keysOnly bool, li
 	}
 	query, selection := w.query.SQL, database.Selection{Columns: columns, Keys: w.settings.Keys, NoRows: keysOnly}
 	if keysOnly {
-		query, selection.Columns = w.keysSQL(), nil
-		for _, key := range w.settings.Keys {
-			selection.Columns = append(selection.Columns, columns[slices.Index(names(columns), key)])
-		}
+		query, selection.Columns = w.keysSQL(), w.keyColumns(columns)
 	}
 	if limit > 0 {
 		query += fmt.Sprintf(" LIMIT %d", limit)
@@ -83,20 +87,24 @@ func (w *Watch) scan(ctx context.Context, keysOnly bool, visit func(*database.Ch
 		return err
 	}
 	defer end()
-	var chunk database.Chunk
 	var keys []state.Key
-	for more := true; more; {
-		if more, err = cursor.Read(&chunk, chunkRows, chunkBytes); err != nil {
-			return w.blame(err)
-		}
+	return w.eachChunk(cursor, func(chunk *database.Chunk) (err error) {
 		if keys, err = state.AppendKeys(keys[:0], &chunk.Keys); err != nil {
 			return err
 		}
-		if err := visit(&chunk, keys); err != nil {
-			return err
+		return visit(chunk, keys)
+	})
+}
+
+func (w *Watch) eachChunk(cursor *database.Cursor, visit func(*database.Chunk) error) (err error) {
+	var chunk database.Chunk
+	for more := true; more && err == nil; {
+		if more, err = cursor.Read(&chunk, chunkRows, chunkBytes); err != nil {
+			return w.blame(err)
 		}
+		err = visit(&chunk)
 	}
-	return nil
+	return err
 }
 
 // Preview gives the first rows of the result, or with limit zero all, whether or

@@ -30,7 +30,7 @@ type WatchSettings struct {
 }
 
 // A Watch gives a query's rows when their keys enter its result. It has at most
-// one Pass at a time; Check, Preview and Backlog may run beside that.
+// one Pass at a time; Check, Preview, Refresh and Backlog may run beside that.
 type Watch struct {
 	db       *database.DB
 	task     *fetchtask.Task
