@@ -35,6 +35,7 @@ func TestMetricsCountAndAreDocumented(t *testing.T) {
 	r := newRig(t, testserver.SQLite(t)).start("", "")
 	r.db.Exec(t, "INSERT INTO events VALUES (1, 'add', 'a'), (2, 'add', 'b'), (3, 'bad', 'c')")
 	r.await("/api/tasks", "tasks.0.[dead_letters,backlog,delivered]", "[1,0,2]")
+	r.until("the run to end", func() bool { return r.scrape()["tablefeed_last_success_timestamp_seconds"] > 0 })
 	values := r.scrape()
 	for series, want := range map[string]float64{
 		`events_total{outcome="delivered"}`: 2, `events_total{outcome="set_aside"}`: 1, "backlog_events": 0, "oldest_event_age_seconds": 0,
@@ -96,7 +97,7 @@ func TestMetricsAndHealthDuringAnOutage(t *testing.T) {
 
 			proxy.Restore()
 			r.until("health", healthIs(200))
-			r.await("/api/tasks", "tasks.0.delivered", "1")
+			r.await("/api/search", "hits.#", "1") // perhaps sent twice, as Timeout is short
 		})
 	}
 }

@@ -28,7 +28,8 @@ func startChromium(t *testing.T) context.Context {
 		}
 		t.Skip(missing)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WSURLReadTimeout(2*time.Minute),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	for _, flag := range []string{"disable-background-networking", "disable-component-update", "disable-sync", "no-first-run", "disable-quic", "disable-gpu", "hide-scrollbars"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
@@ -124,7 +125,7 @@ func evaluate[T any](w *window, expression string) T {
 
 func (w *window) await(what string, done func() bool) {
 	w.Helper()
-	tick, limit := time.NewTicker(25*time.Millisecond), time.After(20*time.Second)
+	tick, limit := time.NewTicker(25*time.Millisecond), time.After(90*time.Second) // a slow count is repeated only after a minute
 	defer tick.Stop()
 	for !done() {
 		select {
@@ -149,20 +150,32 @@ func (w *window) see(selector, text string) { w.Helper(); w.holds(element(select
 
 func (w *window) miss(selector, text string) { w.Helper(); w.holds("!" + element(selector, text)) }
 
-// click uses the mouse, once the element is there, ready, and not covered.
+// click uses the mouse, once the element is there, ready, and not covered. If an
+// update moves it meanwhile, the click has no effect and is made again.
 func (w *window) click(selector, text string) {
 	w.Helper()
-	var at []float64
-	w.await(fmt.Sprintf("%s %q to be clickable", selector, text), func() bool {
-		at = evaluate[[]float64](w, `(e => {
+	w.await(fmt.Sprintf("a click on %s %q", selector, text), func() bool {
+		at := evaluate[[]float64](w, `(e => {
 			if (!e || e.disabled || e.ariaDisabled || e.ariaBusy) return [];
 			e.scrollIntoView({block: 'center'});
 			const box = e.getBoundingClientRect(), at = [box.x + box.width / 2, box.y + box.height / 2];
-			return e.contains(document.elementFromPoint(...at)) ? at : [];
+			if (!e.contains(document.elementFromPoint(...at))) return [];
+			removeEventListener('click', window.aim, true);
+			window.missed = true;
+			window.aim = click => {
+				window.missed = !e.contains(click.target);
+				if (missed) click.preventDefault(), click.stopPropagation();
+			};
+			addEventListener('click', aim, {capture: true, once: true});
+			return at;
 		})(`+element(selector, text)+`)`)
-		return len(at) == 2
+		if len(at) != 2 {
+			return false
+		}
+		w.do(chromedp.MouseClickXY(at[0], at[1]))
+		missed, err := chromedp.Run(w.ctx, chromedp.Evaluate[bool]("window.missed === true"))
+		return !missed || err != nil // the click has loaded another page
 	})
-	w.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
 // fill replaces a field's text, as by pasting.

@@ -137,7 +137,7 @@ func (r *rig) refused(status int, request, body, words string) {
 
 func (r *rig) until(what string, done func() bool) {
 	r.Helper()
-	poll, limit := time.Tick(20*time.Millisecond), time.After(time.Minute)
+	poll, limit := time.Tick(20*time.Millisecond), time.After(90*time.Second) // a slow count is repeated only after a minute
 	for !done() {
 		select {
 		case <-poll:
