@@ -42,7 +42,10 @@ func runScale(ctx context.Context, o options) error {
 	add("store", "storing dead letters", b.setAside)
 	add("retry", "`dead-letters retry --all`", b.retry)
 	add("status", "`status`, with so many events and dead letters", b.status)
+	add("api", "the first `/api/tasks` and `/api/dead-letters`, likewise", b.api)
+	add("metrics", "the first `/metrics`, likewise", b.metrics)
 	add("subscription", "first pass of a SQL subscription that only reads, to RabbitMQ", b.subscription)
+	add("events", "a durable event subscription, from RabbitMQ to a webhook", b.events)
 	if trials, err = choose(o.only, trials); err != nil {
 		return err
 	}
@@ -58,7 +61,7 @@ func runScale(ctx context.Context, o options) error {
 	fmt.Println("| case | items | µs each | bytes of memory each | MiB | time ratio | memory ratio | target |")
 	fmt.Println("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- |")
 	for _, pair := range slices.Collect(slices.Chunk(trials, 2)) {
-		if pair[0].name == "subscription" {
+		if name := pair[0].name; b.queue == "" && (name == "subscription" || name == "events") {
 			var stop func()
 			if b.queue, stop, err = startQueue(ctx); err != nil {
 				return err
@@ -136,9 +139,14 @@ func (b *scaleBench) retry(ctx context.Context, t *trial, state string) (result,
 	return r, err
 }
 
-func (b *scaleBench) status(ctx context.Context, t *trial, state string) (result, error) {
+// pileUp leaves as many dead letters as events.
+func (b *scaleBench) pileUp(ctx context.Context, t *trial, state string) error {
 	_, err := b.setAside(ctx, t, state)
-	if err := cmp.Or(err, b.fill(ctx, t.rows)); err != nil {
+	return cmp.Or(err, b.fill(ctx, t.rows))
+}
+
+func (b *scaleBench) status(ctx context.Context, t *trial, state string) (result, error) {
+	if err := b.pileUp(ctx, t, state); err != nil {
 		return result{}, err
 	}
 	return b.counts(ctx, state, t.rows, t.rows)
@@ -162,4 +170,23 @@ func (b *scaleBench) subscription(ctx context.Context, t *trial, state string) (
 		return r, cmp.Or(err, errors.New("the subscription emptied the table"))
 	}
 	return r, b.auditQueue(ctx, t, func(*amqp091.Delivery) {})
+}
+
+// events has a task publish the table, and times only the subscription.
+func (b *scaleBench) events(ctx context.Context, t *trial, state string) (r result, err error) {
+	tally := newStandIn(t.rows, b.articles)
+	server := httptest.NewServer(hook{tally})
+	defer server.Close()
+	for _, args := range [][]string{
+		{"subscription", "add", "All", "--event-type", "Added", "--service", "Archive", "--durable", "--subscriber-id", "all"},
+		{"run", "--once", "--task", "Adds"},
+		{"run", "--once", "--task", "All"},
+	} {
+		c := b.command(state, "events.ini", "", args...)
+		c.sink = "URL=" + string(b.queue)
+		if r, err = measure(ctx, c, b.url, server.URL, awaitExit); err != nil {
+			return r, err
+		}
+	}
+	return r, tally.complete()
 }
