@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -11,12 +12,6 @@ import (
 
 // maxQuery bounds the words of a search, in bytes.
 const maxQuery = 4096
-
-// bestFirst scores every match, since FTS5 keeps no bound by which to pass some over.
-// It keeps only the best ones as it goes, where ORDER BY rank would sort them all.
-const bestFirst = `SELECT reference, fields
-	FROM (SELECT rowid AS id, bm25(words) AS score FROM words WHERE words MATCH ?2 ORDER BY score, id LIMIT ?1) AS best
-	CROSS JOIN documents USING (id) ORDER BY score, best.id`
 
 // A Hit is one document that a search found.
 type Hit struct {
@@ -46,29 +41,19 @@ func Search(ctx context.Context, c Config, words string, limit int) iter.Seq2[Hi
 			return
 		}
 		defer func() { _ = db.Close() }()
-		if limit <= 0 {
-			limit = -1
+		if wanted := phrases(words); len(wanted) > 0 {
+			err = search(ctx, db, wanted, max(limit, 0), yield)
+		} else {
+			err = list(ctx, db, max(limit, 0), yield)
 		}
-		if err := search(ctx, db, phrases(words), limit, yield); err != nil {
+		if err != nil {
 			yield(Hit{}, fmt.Errorf("search %s: %w", c.Path, err))
 		}
 	}
 }
 
-func search(ctx context.Context, db *sql.DB, phrases []string, limit int, yield func(Hit, error) bool) error {
-	query := `SELECT reference, fields FROM documents ORDER BY reference LIMIT ?1`
-	args := []any{limit}
-	var scratch *sql.DB
-	if len(phrases) > 0 {
-		query = bestFirst
-		args = append(args, strings.Join(phrases, " "))
-		var err error
-		if scratch, err = openScratch(ctx); err != nil {
-			return err
-		}
-		defer func() { _ = scratch.Close() }()
-	}
-	rows, err := db.QueryContext(ctx, query, args...)
+func list(ctx context.Context, db *sql.DB, limit int, yield func(Hit, error) bool) error {
+	rows, err := db.QueryContext(ctx, `SELECT reference, fields FROM documents ORDER BY reference LIMIT ?`, cmp.Or(limit, -1))
 	if err != nil {
 		return err
 	}
@@ -78,14 +63,48 @@ func search(ctx context.Context, db *sql.DB, phrases []string, limit int, yield 
 		if err := rows.Scan(&hit.Reference, (*[]byte)(&hit.Fields)); err != nil {
 			return err
 		}
-		if scratch != nil {
-			if hit.Snippet, err = snippet(ctx, scratch, hit.Fields, phrases); err != nil {
-				return err
-			}
-		}
 		if !yield(hit, nil) {
 			return nil
 		}
 	}
 	return rows.Err()
+}
+
+func search(ctx context.Context, db *sql.DB, phrases []string, limit int, yield func(Hit, error) bool) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	// The transaction ends when Search closes the database.
+	if _, err := conn.ExecContext(ctx, `BEGIN`); err != nil {
+		return err
+	}
+	best, err := bestFirst(ctx, conn, strings.Join(phrases, " "), limit)
+	if err != nil {
+		return err
+	}
+	read, err := conn.PrepareContext(ctx, `SELECT reference, fields FROM documents WHERE id = ?`)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = read.Close() }()
+	scratch, err := openScratch(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = scratch.Close() }()
+	for _, match := range best {
+		var hit Hit
+		if err := read.QueryRowContext(ctx, match.id).Scan(&hit.Reference, (*[]byte)(&hit.Fields)); err != nil {
+			return err
+		}
+		if hit.Snippet, err = snippet(ctx, scratch, hit.Fields, phrases); err != nil {
+			return err
+		}
+		if !yield(hit, nil) {
+			return nil
+		}
+	}
+	return nil
 }
