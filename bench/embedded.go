@@ -91,7 +91,8 @@ func insertBare(ctx context.Context, path string, texts []string) (result, error
 	db.SetMaxOpenConns(1)
 	_, err = db.ExecContext(ctx, `
 		CREATE VIRTUAL TABLE words USING fts5(text, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2');
-		INSERT INTO words (words, rank) VALUES ('hashsize', 4194304)`)
+		INSERT INTO words (words, rank) VALUES ('hashsize', 4194304);
+		INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32)`)
 	if err != nil {
 		return result{}, err
 	}

@@ -5,63 +5,18 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 
 	"github.com/tablefeed/tablefeed/document"
-	"github.com/tablefeed/tablefeed/fetchtask"
-	"github.com/tablefeed/tablefeed/internal/sink"
 )
 
-// Apply makes the changes in one transaction. It refuses none.
-func (s *Sink) Apply(ctx context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
-	return nil, s.transact(ctx, func(ctx context.Context, tx *sql.Tx) error { return write(ctx, tx, live, changes) })
-}
-
-// transact returns nil once all that work did is durable.
-func (s *Sink) transact(ctx context.Context, work func(context.Context, *sql.Tx) error) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("write index %s: %w", s.path, err)
-		}
-	}()
-	tx, err := s.db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-
-	// Cancelling ends the transaction. Statements that watched ctx as well
-	// would start a goroutine each.
-	if err := work(context.WithoutCancel(ctx), tx); err != nil {
-		return errors.Join(ctx.Err(), err)
-	}
-	if err := tx.Commit(); err != nil {
-		return err
-	}
-	if !sink.IsAt(s.file, s.path) {
-		return errors.New("the file was deleted or replaced while in use; restart tablefeed")
-	}
-	s.checkpointer.start(context.WithoutCancel(ctx))
-	return nil
-}
-
-func write(ctx context.Context, tx *sql.Tx, t tables, changes []document.Change) error {
-	return inBatch(ctx, tx, t, func(b *batch) error {
-		for _, change := range changes {
-			if err := b.store(ctx, change); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
+const newRow = `(?, CAST(? AS TEXT))`
 
 // inBatch lets work change documents, and then brings their words up to date.
 func inBatch(ctx context.Context, tx *sql.Tx, t tables, work func(*batch) error) error {
-	b := batch{edits: map[int64]edit{}}
+	b := batch{tx: tx, documents: t.documents, edits: map[int64]edit{}}
 	for field, query := range map[**sql.Stmt]string{
 		&b.find:    `SELECT id, fields FROM ` + t.documents + ` WHERE reference = ?`,
-		&b.insert:  `INSERT OR IGNORE INTO ` + t.documents + ` (reference, fields) VALUES (?, CAST(? AS TEXT))`,
+		&b.insert:  `INSERT OR IGNORE INTO ` + t.documents + ` (reference, fields) VALUES ` + newRow,
 		&b.replace: `UPDATE ` + t.documents + ` SET fields = CAST(? AS TEXT) WHERE id = ?`,
 		&b.remove:  `DELETE FROM ` + t.documents + ` WHERE id = ?`,
 		&b.index:   `INSERT INTO ` + t.words + ` (rowid, text) VALUES (?, ?)`,
@@ -82,7 +37,11 @@ func inBatch(ctx context.Context, tx *sql.Tx, t tables, work func(*batch) error)
 
 // A batch is the work of one transaction.
 type batch struct {
+	tx        *sql.Tx
+	documents string
+
 	find, insert, replace, remove, index, unindex *sql.Stmt
+	insertRun                                     *sql.Stmt // prepared when first needed, and closed with tx
 
 	edits map[int64]edit // by document id
 	// expectNew says that the last document was new. The next one probably is

@@ -23,10 +23,12 @@ func (c Config) Identity() string { return "embedded " + string(c.Path) }
 
 // A Sink is the one writer of an index.
 type Sink struct {
+	*writer // of the live tables
+
 	path string
 	file fs.FileInfo
 	lock *sink.FileLock
-	db   *sql.DB // of one connection, so that calls of Apply take turns
+	db   *sql.DB // of one connection, so that transactions take turns
 
 	checkpointer checkpointer
 }
@@ -34,6 +36,7 @@ type Sink struct {
 // Open creates the index if need be, and locks it against other writers.
 func Open(c Config) (*Sink, error) {
 	s := &Sink{path: string(c.Path)}
+	s.writer = newWriter(s, func(context.Context, *sql.Tx) (tables, error) { return live, nil })
 	var err error
 	if s.lock, err = sink.LockFile(s.path); err != nil {
 		return nil, err
@@ -56,14 +59,15 @@ func (s *Sink) open(ctx context.Context) error {
 	if s.file, err = os.Stat(s.path); err != nil {
 		return err
 	}
-	if s.db, err = connect(s.path, writerOptions); err != nil {
+	// Among the options, the limit also holds for a connection that replaces an interrupted one.
+	if s.db, err = connect(s.path, fmt.Sprintf("%s&_pragma=wal_autocheckpoint(%d)", writerOptions, logPages)); err != nil {
 		return err
 	}
 	if s.checkpointer.db, err = connect(s.path, writerOptions); err != nil {
 		return err
 	}
 	// Also for an existing index: a copy made with VACUUM INTO has lost the mode.
-	setup := fmt.Sprintf("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = %d;", logPages)
+	setup := "PRAGMA journal_mode = WAL;"
 	switch err := checkFormat(ctx, s.db, s.path); {
 	case errors.Is(err, ErrNoIndex):
 		setup += schema
@@ -75,9 +79,6 @@ func (s *Sink) open(ctx context.Context) error {
 	}
 	return nil
 }
-
-// Concurrency is 1, since SQLite has one writer.
-func (*Sink) Concurrency() int { return 1 }
 
 // Close releases the index.
 func (s *Sink) Close() error {

@@ -33,12 +33,14 @@ type tables struct{ documents, words string }
 var live = tables{"documents", "words"}
 
 // The words table keeps no copy of the text, which appendText can make again
-// from the fields. Its rowid is the document's id.
+// from the fields. Its rowid is the document's id. Merging 16 segments at a time,
+// where FTS5 would merge 4, rewrites each word half as often.
 func (t tables) create() string {
 	return fmt.Sprintf(`
 		CREATE TABLE %[1]s (id INTEGER PRIMARY KEY, reference TEXT NOT NULL UNIQUE, fields TEXT NOT NULL);
 		CREATE VIRTUAL TABLE %[2]s USING fts5(text, content = '', contentless_delete = 1, %[3]s);
-		INSERT INTO %[2]s (%[2]s, rank) VALUES ('hashsize', 4194304);`, t.documents, t.words, tokenizer)
+		INSERT INTO %[2]s (%[2]s, rank) VALUES ('hashsize', 4194304);
+		INSERT INTO %[2]s (%[2]s, rank) VALUES ('automerge', 16), ('crisismerge', 32);`, t.documents, t.words, tokenizer)
 }
 
 func (t tables) drop() string {
@@ -54,7 +56,8 @@ const (
 	writerOptions = "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +
 		"&_pragma=cache_size(-3072)&_pragma=journal_size_limit(67108864)"
 	// With mode=ro a reader would leave SQLite's -wal and -shm files behind.
-	readerOptions = "_pragma=query_only(1)"
+	// A reader seldom returns to a page, and reuses a buffer faster than it gets one.
+	readerOptions = "_pragma=query_only(1)&_pragma=cache_size(-256)"
 )
 
 func connect(path, options string) (*sql.DB, error) {

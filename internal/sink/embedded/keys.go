@@ -28,24 +28,24 @@ const keySchema = `
 var keyPage = 20_000
 
 // updateKeys does one page of the work, and reports whether the keys now serve the searches.
-func updateKeys(ctx context.Context, tx *sql.Tx, searches []sink.Search) (done bool, err error) {
+// It returns every shape that has keys.
+func updateKeys(ctx context.Context, tx *sql.Tx, searches []sink.Search) (shapes []sink.Shape, done bool, err error) {
 	if err := addShapes(ctx, tx, searches); err != nil {
-		return false, err
+		return nil, false, err
 	}
 	var list []byte
-	var shapes []sink.Shape
 	if err := tx.QueryRowContext(ctx, `SELECT json_group_array(json(names)) FROM key_shapes`).Scan(&list); err != nil {
-		return false, err
+		return nil, false, err
 	}
 	if err := json.Unmarshal(list, &shapes); err != nil {
-		return false, err
+		return nil, false, err
 	}
 	n, last, err := takeKeys(ctx, tx, shapes)
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	_, err = tx.ExecContext(ctx, `DELETE FROM keys_stale WHERE id <= ?`, last)
-	return n < keyPage, err
+	return shapes, n < keyPage, err
 }
 
 // addShapes makes every document stale if a search has a new shape.

@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"database/sql"
+	"slices"
 
 	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
@@ -15,16 +16,29 @@ func (s *Sink) Patch(ctx context.Context, patches []document.Patch) ([]fetchtask
 	set := sink.NewPatchSet(patches)
 	for done := len(set.Searches) == 0; !done; {
 		err := s.transact(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-			if done, err = updateKeys(ctx, tx, set.Searches); err != nil || !done {
+			var shapes []sink.Shape
+			if shapes, done, err = updateKeys(ctx, tx, set.Searches); err != nil || !done {
 				return err
 			}
-			return inBatch(ctx, tx, live, func(b *batch) error { return patch(ctx, tx, b, set) })
+			err = inBatch(ctx, tx, live, func(b *batch) error { return patch(ctx, tx, b, set) })
+			if err == nil && !setsAny(patches, slices.Concat(shapes...)) {
+				// Only the patched documents are stale, and their keys are as they were.
+				_, err = tx.ExecContext(ctx, `DELETE FROM keys_stale`)
+			}
+			return err
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
 	return nil, nil
+}
+
+func setsAny(patches []document.Patch, names []string) bool {
+	named := func(f document.Field) bool { return slices.Contains(names, f.Name) }
+	return slices.ContainsFunc(patches, func(p document.Patch) bool {
+		return slices.ContainsFunc(p.Set, named) || slices.ContainsFunc(p.Refresh, named)
+	})
 }
 
 // patch may write while it reads: it changes no id, and of the key tables only keys_stale.

@@ -67,6 +67,23 @@ func TestPatchWaitsForEveryPageOfKeys(t *testing.T) {
 	wantFound(t, c, "sencha", "last")
 }
 
+// The second patch sets no key of its own search, but one of the first's.
+func TestPatchMovesTheKeyOfAnotherShape(t *testing.T) {
+	for _, refresh := range []bool{false, true} {
+		c := fresh(t)
+		s := open(t, c)
+		sinktest.Apply(t, s, sinktest.Typed("a", `"k":1,"other":1`))
+		patchOne(t, s, "other", "1", "name", `"oolong"`)
+		move := sinktest.ByKey("k", "1", "other", "2")
+		if refresh {
+			move.Set, move.Refresh = nil, move.Set
+		}
+		sinktest.Patch(t, s, []document.Patch{move})
+		patchOne(t, s, "other", "2", "name", `"sencha"`)
+		wantFound(t, c, "sencha", "a")
+	}
+}
+
 var largeIndex = flag.Int("patch.documents", 1_000_000, "size of the large index in BenchmarkPatch")
 
 // BenchmarkPatch compares a small and a large index, after the keys are made. Every patch

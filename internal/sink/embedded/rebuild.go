@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tablefeed/tablefeed/document"
 	"github.com/tablefeed/tablefeed/fetchtask"
 	"github.com/tablefeed/tablefeed/internal/sink"
 )
@@ -58,23 +57,8 @@ func (s *Sink) Create(ctx context.Context, generation string, mapping []byte) er
 }
 
 // Generation returns an Index whose calls take turns with the sink's own.
-func (s *Sink) Generation(generation string) fetchtask.Index { return generationWriter{s, generation} }
-
-type generationWriter struct {
-	sink *Sink
-	name string
-}
-
-func (g generationWriter) Concurrency() int { return g.sink.Concurrency() }
-
-func (g generationWriter) Apply(ctx context.Context, changes []document.Change) ([]fetchtask.Refusal, error) {
-	return nil, g.sink.transact(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		t, err := locate(ctx, tx, g.name)
-		if err != nil {
-			return err
-		}
-		return write(ctx, tx, t, changes)
-	})
+func (s *Sink) Generation(generation string) fetchtask.Index {
+	return newWriter(s, func(ctx context.Context, tx *sql.Tx) (tables, error) { return locate(ctx, tx, generation) })
 }
 
 // Swap drops the live tables and gives their names to the generation's, in one transaction.

@@ -203,7 +203,7 @@ func TestAnotherProcessDuringAWrite(t *testing.T) {
 	tx, err := s.db.BeginTx(t.Context(), nil)
 	must(t, err)
 	defer tx.Rollback()
-	must(t, write(t.Context(), tx, live, []document.Change{sinktest.Remove("1")}))
+	must(t, inBatch(t.Context(), tx, live, func(b *batch) error { return b.store(t.Context(), sinktest.Remove("1")) }))
 
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), variable+"="+string(c.Path))
