@@ -11,7 +11,7 @@ const (
 	usualFlights = 5
 	// A sink is slow once slowStreak deliveries in a row have each taken slowDelivery.
 	slowDelivery = 15 * time.Millisecond
-	slowStreak   = 3
+	slowStreak   = 8
 )
 
 // A fleet is the flights of one run. Each holds a few MiB, so it has more than

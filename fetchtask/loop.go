@@ -51,19 +51,11 @@ func (l *Loop) Run(ctx context.Context, source Source) error {
 		return nil
 	})
 	group.Go(func() error {
-		var tickets []int64 // of the events that are done but still in the source
+		settler := newSettler(group, fleet.idle, l.IDs)
 		for f := range launched {
-			forgets := f.completes != nil && !IsPartial(f.completes)
-			if err := l.finish(ctx, f); err != nil {
+			if err := l.finish(ctx, f, settler); err != nil {
 				return err
 			}
-			if tickets = append(tickets, f.ticket); forgets {
-				if err := l.redeem(ctx, tickets); err != nil {
-					return err
-				}
-				tickets = tickets[:0]
-			}
-			fleet.idle <- f
 		}
 		return nil
 	})
@@ -90,15 +82,8 @@ func (l *Loop) concurrency() (flights int, indexes bool) {
 	return max(flights, 1), true
 }
 
-func (l *Loop) redeem(ctx context.Context, tickets []int64) error {
-	if l.IDs == nil {
-		return nil
-	}
-	return l.IDs.Redeem(ctx, tickets)
-}
-
 // finish is the promise that nothing is lost: deliver, set aside, settle.
-func (l *Loop) finish(ctx context.Context, f *flight) error {
+func (l *Loop) finish(ctx context.Context, f *flight, s *settler) error {
 	<-f.landed
 	if f.err != nil {
 		return f.err
@@ -118,8 +103,5 @@ func (l *Loop) finish(ctx context.Context, f *flight) error {
 	if l.OnDone != nil {
 		l.OnDone(events)
 	}
-	if f.completes == nil {
-		return nil
-	}
-	return f.completes.Settle(ctx)
+	return s.settle(ctx, f)
 }

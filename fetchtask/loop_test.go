@@ -313,3 +313,57 @@ func TestOnlyASlowSinkGetsAllTheCallsThatItTakes(t *testing.T) {
 		})
 	}
 }
+
+// An aloofWorld takes a second to settle each batch, and fails at the one named.
+type aloofWorld struct {
+	*world
+	fails       int
+	aloft, most int
+}
+
+type aloofBatch struct {
+	*batch
+	world *aloofWorld
+}
+
+func (w *aloofWorld) Read(ctx context.Context) (fetchtask.Batch, error) {
+	b, err := w.world.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return aloofBatch{b.(*batch), w}, nil
+}
+
+func (aloofBatch) Aloof() bool { return true }
+
+func (b aloofBatch) Settle(ctx context.Context) error {
+	w := b.world
+	w.mu.Lock()
+	_, delivered := w.documents[fmt.Sprint(b.number)]
+	w.aloft++
+	w.most = max(w.most, w.aloft)
+	w.mu.Unlock()
+	time.Sleep(time.Second + time.Duration(b.number))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.aloft--; !delivered || b.number == w.fails {
+		return fmt.Errorf("batch %d, delivered: %t", b.number, delivered)
+	}
+	return b.batch.Settle(ctx)
+}
+
+func TestAloofBatchesAreSettledTwoAtATime(t *testing.T) {
+	for fails, want := range map[int][]int{-1: {0, 1, 2, 3, 4, 5, 6, 7}, 2: {0, 1, 3}, 7: {0, 1, 2, 3, 4, 5, 6}} {
+		synctest.Test(t, func(t *testing.T) {
+			w := &aloofWorld{world: newWorld(), fails: fails}
+			for i := range 8 {
+				w.batches = append(w.batches, []string{fmt.Sprintf("add %d v", i)})
+			}
+			loop := fetchtask.Loop{Routes: fetchtask.To(w), DeadLetters: w}
+			wantErr := map[bool]string{true: "<nil>", false: fmt.Sprintf("batch %d, delivered: true", fails)}[fails < 0]
+			equal(t, "error", fmt.Sprint(loop.Run(t.Context(), w)), wantErr)
+			equal(t, "settled", w.settled, want)
+			equal(t, "at once", w.most, 2)
+		})
+	}
+}

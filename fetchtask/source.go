@@ -22,7 +22,7 @@ type Batch interface {
 	Events() []Event
 	// Settle lets the source forget the events, each of which is now delivered or
 	// set aside. Batches are settled one at a time, in the order of reading, and
-	// none after one that failed. The batch is not used again.
+	// none after one that failed, unless IsAloof. The batch is not used again.
 	Settle(ctx context.Context) error
 }
 
@@ -32,6 +32,14 @@ type Batch interface {
 func IsPartial(b Batch) bool {
 	partial, ok := b.(interface{ Partial() bool })
 	return ok && partial.Partial()
+}
+
+// IsAloof reports whether later batches may be settled while this one still is,
+// and even if it fails, because sending its events again could overwrite none of
+// theirs. Such a batch has the method Aloof.
+func IsAloof(b Batch) bool {
+	aloof, ok := b.(interface{ Aloof() bool })
+	return ok && aloof.Aloof()
 }
 
 // An Event is one row on its way to a sink.

@@ -77,7 +77,7 @@ func (c *completion) Read(ctx context.Context) (fetchtask.Batch, error) {
 	}
 	p.witness, _ = c.batch.(witness)
 	if c.events, c.wanted = c.events[events:], c.wanted-keys; c.wanted == 0 {
-		p.settle = c.batch.Settle
+		p.settle, p.aloof = c.batch.Settle, fetchtask.IsAloof(c.batch)
 	}
 	p.partial = c.wanted > 0 || fetchtask.IsPartial(c.batch)
 	return p, nil

@@ -19,7 +19,8 @@ type page struct {
 	settle  func(context.Context) error // may be nil
 	witness witness                     // the source's batch, if it is one
 	partial bool                        // settling it settles nothing in the event table
-	size    int                         // the most that it has held
+	aloof   bool
+	size    int // the most that it has held
 }
 
 // A node holds the rows of one query, and those of its sub-tables.
@@ -32,13 +33,14 @@ type node struct {
 
 func (r *Reader) newPage() *page {
 	p := r.pages.Get()
-	p.reader, p.settle, p.witness, p.partial = r, nil, nil, false
+	p.reader, p.settle, p.witness, p.partial, p.aloof = r, nil, nil, false, false
 	return p
 }
 
 func (p *page) Events() []fetchtask.Event { return p.events }
 
 func (p *page) Partial() bool { return p.partial }
+func (p *page) Aloof() bool   { return p.aloof }
 
 // Witness passes on the call from another task's completion of the same batch.
 func (p *page) Witness(ctx context.Context, q database.Querier, task *fetchtask.Task) error {

@@ -38,8 +38,7 @@ type fold struct {
 
 // mayFold is true where an event makes all earlier ones of its document void.
 func (p *plan) mayFold() bool {
-	uses := p.Task.ReferenceColumns()
-	distinct := p.streams() && !slices.ContainsFunc(p.keys, func(key string) bool { return !slices.Contains(uses, key) })
+	distinct := p.plain && p.keyNamesDocument()
 	// The second sweep completes no document, and so could not witness one.
 	witnessed := p.settings.Fingerprints != nil && p.replaceable()
 	return p.Task.OperationColumn == "" && p.Task.Op != document.Update && !distinct && !witnessed

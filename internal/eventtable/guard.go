@@ -49,7 +49,7 @@ func (p *Pass) attempt(ctx context.Context, claims []claim, wait bool) ([]claim,
 	if err := tx.Commit(); err != nil {
 		return claims, first.blame("DeleteEventSql", err)
 	}
-	p.holds.settled += len(claims)
+	p.holds.countSettled(len(claims))
 	return claims, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -58,6 +59,7 @@ var errPassSpent = errors.New("too many events stay behind")
 // holds remembers what a pass could not settle. A held event is delivered again,
 // so every later event of its document must be too, or it would be overwritten.
 type holds struct {
+	mu            sync.Mutex       // for batches that are settled side by side
 	since         map[uint64]int64 // by reference, the position of its first held event
 	settled, held int
 	first         hold
@@ -66,6 +68,8 @@ type holds struct {
 // sift returns the claims that may be settled, in order, and takes note of the
 // others. It reuses the slice.
 func (h *holds) sift(claims []claim) []claim {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	free := claims[:0]
 	for _, c := range claims {
 		if c.hold == none && len(h.since) > 0 {
@@ -97,10 +101,24 @@ func (h *holds) note(c claim) {
 
 // holdAll gives up on the claims for this pass.
 func (h *holds) holdAll(claims []claim, why hold) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	for _, c := range claims {
 		c.hold = why
 		h.note(c)
 	}
+}
+
+func (h *holds) countSettled(keys int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.settled += keys
+}
+
+func (h *holds) full() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.since) > maxHeld
 }
 
 // suspects are keys that stuck in the latest pass. One whose rows have changed

@@ -27,10 +27,16 @@ func (b *batch) Settle(ctx context.Context) error {
 	if err := s.settle(ctx, b.claims); err != nil {
 		return err
 	}
-	if len(p.holds.since) > maxHeld {
+	if p.holds.full() {
 		return errPassSpent
 	}
 	return nil
+}
+
+// Aloof lets MySQL, whose guard is the slowest step of a drain, settle two batches at once.
+func (b *batch) Aloof() bool {
+	p := b.pass
+	return p.db.Dialect == database.MySQL && len(p.streams) == 1 && p.streams[0].plan.orderless()
 }
 
 // A settling deletes as many of one batch's claims as it safely can. Claims are

@@ -9,11 +9,20 @@ import (
 
 // repeats reports whether two rows may be events of one document whose order matters.
 func (p *plan) repeats() bool {
-	if p.Task.OnlyRemoves() {
-		return false
-	}
+	return !p.Task.OnlyRemoves() && !p.keyNamesDocument()
+}
+
+// keyNamesDocument reports whether each row of the table has ReferenceColumns of its own.
+func (p *plan) keyNamesDocument() bool {
 	uses := p.Task.ReferenceColumns()
-	return !p.unique || slices.ContainsFunc(p.keys, func(key string) bool { return !slices.Contains(uses, key) })
+	return p.unique && !slices.ContainsFunc(p.keys, func(key string) bool { return !slices.Contains(uses, key) })
+}
+
+// orderless reports whether the rows have the same effect in any order.
+func (p *plan) orderless() bool {
+	// A template may give one reference for two keys, and the user's order then counts.
+	merges := p.Task.Template != nil && p.Task.Template.HasReference() && (p.query.Ordered || p.settings.OrderColumn != "")
+	return p.streams() && (p.Task.OnlyRemoves() || p.keyNamesDocument() && !merges)
 }
 
 // keyCounts reports whether the key is a unique integer, as a counter of events is.
