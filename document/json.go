@@ -2,6 +2,8 @@ package document
 
 import (
 	"encoding/base64"
+	"encoding/binary"
+	"math/bits"
 	"unicode/utf8"
 )
 
@@ -43,32 +45,32 @@ func AppendQuoted[T string | []byte](dst []byte, text T) []byte {
 	return append(AppendEscaped(append(dst, '"'), text), '"')
 }
 
-// AppendEscaped appends text as the inside of a JSON string. Most of a
-// document's bytes pass through here, so it tests eight at a time.
+// AppendEscaped appends text as the inside of a JSON string.
 func AppendEscaped[T string | []byte](dst []byte, text T) []byte {
-	start := 0
-	for i := 0; i < len(text); i++ {
-		for i+8 <= len(text) && plain(text[i:i+8]) {
-			i += 8
+	for rest := []byte(text); ; {
+		n := plainPrefix(rest)
+		if dst = append(dst, rest[:n]...); n == len(rest) {
+			return dst
 		}
-		for i < len(text) && escapes[text[i]] == "" {
-			i++
-		}
-		if i < len(text) {
-			dst = append(append(dst, text[start:i]...), escapes[text[i]]...)
-			start = i + 1
-		}
+		dst, rest = append(dst, escapes[rest[n]]...), rest[n+1:]
 	}
-	return append(dst, text[start:]...)
 }
 
-// plain reports whether eight bytes are free of quotes, backslashes and controls.
-func plain[T string | []byte](b T) bool {
+// plainPrefix counts the bytes before the first quote, backslash or control. Most
+// of a document passes through here, so it tests eight at a time.
+func plainPrefix(text []byte) (n int) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	_ = b[7]
-	w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
-		uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-	return ((w-ones*' ')|((w^ones*'"')-ones)|((w^ones*'\\')-ones))&^w&highs == 0
+	for ; n <= len(text)-8; n += 8 {
+		w := binary.LittleEndian.Uint64(text[n : n+8])
+		// A borrow can flag a byte wrongly only after one that is flagged rightly.
+		if found := ((w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) &^ w & highs; found != 0 {
+			return n + bits.TrailingZeros64(found)/8
+		}
+	}
+	for n < len(text) && escapes[text[n]] == "" {
+		n++
+	}
+	return n
 }
 
 var escapes = func() (table [256]string) {

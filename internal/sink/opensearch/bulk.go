@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -100,15 +101,17 @@ var errUnreadable = errors.New("the reply is not a search server's; check URL, a
 
 // scanReply checks every item, whatever the reply's own "errors" says.
 func scanReply(reply string, writes []write) (failures []failure, err error) {
+	if allStored(reply, len(writes)) {
+		return nil, nil
+	}
 	items := gjson.Get(reply, "items")
 	if !items.IsArray() || !gjson.Valid(reply) {
 		return nil, errUnreadable
 	}
-	count, confirmed := 0, ""
+	count := 0
 	items.ForEach(func(_, item gjson.Result) bool {
 		position := count
-		// Nearly every item reads the same as the last one.
-		if count++; position >= len(writes) || item.Raw == confirmed {
+		if count++; position >= len(writes) {
 			return true
 		}
 		var status, description gjson.Result
@@ -128,7 +131,6 @@ func scanReply(reply string, writes []write) (failures []failure, err error) {
 		case status.Type != gjson.Number:
 			err = errUnreadable
 		case clean && (code == http.StatusOK || code == http.StatusCreated):
-			confirmed = item.Raw
 		case clean && code == http.StatusNotFound && writes[position].change.Op == document.Remove:
 		default:
 			failures = append(failures, failure{position, parseFault(code, description)})
@@ -142,6 +144,19 @@ func scanReply(reply string, writes []write) (failures []failure, err error) {
 		return nil, fmt.Errorf("the reply has %d items for %d documents; check any proxy on the way", count, len(writes))
 	}
 	return failures, nil
+}
+
+// allStored knows the usual reply by its bytes: n documents, each created or replaced.
+func allStored(reply string, n int) bool {
+	const created, replaced = `{"index":{"status":201}}`, `{"index":{"status":200}}`
+	for before := `{"items":[`; n > 0; n, before = n-1, "," {
+		item, ok := strings.CutPrefix(reply, before)
+		if !ok || !strings.HasPrefix(item, created) && !strings.HasPrefix(item, replaced) {
+			return false
+		}
+		reply = item[len(created):]
+	}
+	return reply == "]}"
 }
 
 // probe proves that the server takes requests with the form and guard of w, by
