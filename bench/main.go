@@ -38,7 +38,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "../bin", "`folder` that holds tablefeed and bento")
 	flag.StringVar(&o.server, "server", "postgres", "postgres, mariadb or mysql; the matrix has cases for each instead")
-	flag.StringVar(&o.only, "only", "", "comma-separated `names` of cases, or their beginnings, such as postgres,keys-uuid (default all);\nwith -backlog, out of bento, plain, idx and json (default plain);\nwith -scale, out of store, retry, status and subscription;\nwith -sync, out of plain, sync, backfill, read and verify;\nwith -sinks, out of bulk, webhook, file, idol, embedded, direct and meilisearch;\nwith -brokers, out of publish, write, consume and read")
+	flag.StringVar(&o.only, "only", "", "comma-separated `names` of cases, or their beginnings, such as postgres,keys-uuid (default all);\nwith -backlog, out of bento, plain, idx and json (default plain);\nwith -scale, out of store, retry, status, api, metrics, subscription and events;\nwith -sync, out of plain, sync, backfill, read and verify;\nwith -sinks, out of bulk, webhook, file, idol, embedded, direct and meilisearch;\nwith -brokers, out of publish, write, consume and read")
 	flag.IntVar(&o.rows, "rows", 0, "events in the table, or products (default 1000000 in the matrix, whose other sizes follow it, and with -backlog;\n10000 with -scale; 200000 into Meilisearch or a queue; else 400000)")
 	flag.IntVar(&o.rounds, "rounds", 3, "drains for each line of the report, which gives medians")
 	flag.BoolVar(&o.backlog, "backlog", false, "compare tablefeed with itself on ten times the rows")

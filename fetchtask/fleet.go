@@ -9,6 +9,7 @@ import (
 const (
 	// usualFlights keep a quick sink busy: three under way, one being rendered and one settled.
 	usualFlights = 5
+	widestWave   = 8
 	// A sink is slow once slowStreak deliveries in a row have each taken slowDelivery.
 	slowDelivery = 15 * time.Millisecond
 	slowStreak   = 8
@@ -17,32 +18,41 @@ const (
 // A fleet is the flights of one run. Each holds a few MiB, so it has more than
 // usual only while the sink is slow.
 type fleet struct {
-	routes     []Route
-	idle       chan *flight
-	size, most int
-	streak     atomic.Int32
+	idle        chan *flight
+	size        int
+	concurrency int
+	widest      int // the most flights in a wave
+	streak      atomic.Int32
+	crowded     atomic.Bool // flights have had to wait for each other
 }
 
-func newFleet(routes []Route, concurrency int) *fleet {
-	most := concurrency + 2
-	return &fleet{routes: routes, idle: make(chan *flight, most), most: most}
+func newFleet(concurrency int) *fleet {
+	widest := min(concurrency, widestWave)
+	return &fleet{idle: make(chan *flight, concurrency+2+widest), concurrency: concurrency, widest: widest}
+}
+
+// limit leaves room for the next wave to gather while one is under way.
+func (fl *fleet) limit(slow bool) int {
+	switch {
+	case !slow:
+		return min(usualFlights, fl.concurrency+2)
+	case fl.crowded.Load():
+		return cap(fl.idle)
+	default:
+		return fl.concurrency + 2
+	}
 }
 
 // take serves one goroutine.
 func (fl *fleet) take(ctx context.Context) (*flight, error) {
 	for {
-		slow := fl.streak.Load() >= slowStreak
-		if len(fl.idle) == 0 && fl.size < fl.most && (slow || fl.size < usualFlights) {
-			f := &flight{legs: make([]leg, len(fl.routes))}
-			for i, route := range fl.routes {
-				f.legs[i].Route = route
-			}
+		if len(fl.idle) == 0 && fl.size < fl.limit(fl.streak.Load() >= slowStreak) {
 			fl.size++
-			return f, nil
+			return new(flight), nil
 		}
 		select {
 		case f := <-fl.idle:
-			if fl.size <= usualFlights || fl.streak.Load() > 0 {
+			if fl.size <= fl.limit(fl.streak.Load() > 0) {
 				return f, nil
 			}
 			fl.size--

@@ -1,7 +1,6 @@
 package fetchtask
 
 import (
-	"context"
 	"slices"
 
 	"github.com/tablefeed/tablefeed/document"
@@ -10,16 +9,14 @@ import (
 // flightBytes ends a flight early, however much its templates inflate the rows.
 const flightBytes = 8 << 20
 
-// A flight is the changes for some events, sent in one call of each Sink.Apply.
+// A flight is the changes for some events: as many as go into one call of Sink.Apply.
 type flight struct {
 	events    []Event
 	completes Batch // the batch whose last events these are, if any
-	landed    chan struct{}
-	err       error // may be read once landed is closed
+	landing   *landing
 
 	buf      []byte
 	rendered []document.Change // one for each event
-	legs     []leg             // one for each route
 	ticket   int64             // under which the IDs are kept
 }
 
@@ -51,42 +48,5 @@ func (f *flight) render(events []Event) error {
 		}
 	}
 	f.events = events[:len(f.rendered)]
-	return nil
-}
-
-func (f *flight) overlaps(other *flight) bool {
-	for i := range f.legs {
-		if f.legs[i].overlaps(&other.legs[i]) {
-			return true
-		}
-	}
-	return false
-}
-
-// delivered reports, without waiting, whether the flight has ended well.
-func (f *flight) delivered() bool {
-	select {
-	case <-f.landed:
-		return f.err == nil
-	default:
-		return false
-	}
-}
-
-// deliver takes the routes in turn, so that while one sink is away, those after it
-// are not sent the same changes again and again.
-func (f *flight) deliver(ctx context.Context, loop *Loop) error {
-	for i := range f.legs {
-		if err := f.legs[i].deliver(ctx, loop, f); err != nil {
-			return err
-		}
-	}
-	for i := range f.legs {
-		for _, at := range f.legs[i].members {
-			if event := &f.events[at]; event.Fault != "" && !f.legs[i].refused[at] {
-				event.Reached = true
-			}
-		}
-	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package fetchtask
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -38,16 +39,22 @@ type Loop struct {
 // the source, and may or may not have reached the sink.
 func (l *Loop) Run(ctx context.Context, source Source) error {
 	concurrency, index := l.concurrency()
-	fleet := newFleet(l.Routes, concurrency)
-	launched := make(chan *flight, fleet.most)
+	fleet := newFleet(concurrency)
+	ready, launched := make(chan *flight, cap(fleet.idle)), make(chan *flight, cap(fleet.idle))
 
+	// What was read or sent before a failure is still delivered and settled.
 	group, groupCtx := errgroup.WithContext(ctx)
-	var readErr error
+	var readErr, sendErr error
 	group.Go(func() error {
-		// What was read before a failure is still delivered and settled.
-		defer close(launched)
-		launcher := launcher{loop: l, group: group, fleet: fleet, out: launched, index: index, slots: make(chan struct{}, concurrency)}
+		defer close(ready)
+		launcher := launcher{ids: l.IDs, fleet: fleet, ready: ready}
 		readErr = launcher.run(groupCtx, source)
+		return nil
+	})
+	group.Go(func() error {
+		defer close(launched)
+		dispatcher := dispatcher{loop: l, group: group, fleet: fleet, out: launched, index: index, slots: make(chan struct{}, concurrency)}
+		sendErr = dispatcher.run(groupCtx, ready)
 		return nil
 	})
 	group.Go(func() error {
@@ -59,8 +66,8 @@ func (l *Loop) Run(ctx context.Context, source Source) error {
 		}
 		return nil
 	})
-	if err := group.Wait(); err != nil {
-		return err
+	if err := group.Wait(); err != nil || sendErr != nil {
+		return cmp.Or(err, sendErr)
 	}
 	if errors.Is(readErr, io.EOF) {
 		return nil
@@ -84,9 +91,8 @@ func (l *Loop) concurrency() (flights int, indexes bool) {
 
 // finish is the promise that nothing is lost: deliver, set aside, settle.
 func (l *Loop) finish(ctx context.Context, f *flight, s *settler) error {
-	<-f.landed
-	if f.err != nil {
-		return f.err
+	if <-f.landing.done; f.landing.err != nil {
+		return f.landing.err
 	}
 	events := f.events
 	if len(events) > 0 && events[0].Again {

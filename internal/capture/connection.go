@@ -3,10 +3,12 @@ package capture
 import (
 	"cmp"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
+	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/database"
 )
 
@@ -25,8 +27,8 @@ var (
 	urlForm  = regexp.MustCompile(`(?i)^[a-z][a-z0-9+]*://`)
 	odbcForm = regexp.MustCompile(`(?i)(^|;)\s*driver\s*=`)
 	pairForm = regexp.MustCompile(`^[a-z_]+\s*=`)
-	// The groups are the name of a variable and that of a file.
-	placeholder = regexp.MustCompile(`^['{]?\$\{(?:([A-Za-z_]\w*)|file:((?:\$\{\w+\}|[^{}\n])+))\}['}]?$`)
+	// The groups are the whole without its quotes, the name of a variable, and that of a file.
+	placeholder = regexp.MustCompile(`^['{]?(\$\{(?:([A-Za-z_]\w*)|file:((?:\$\{\w+\}|[^{}\n])+))\})['}]?$`)
 
 	// In each of these, the first group is the value.
 	urlPassword       = regexp.MustCompile(`(?s)^[^/]*//[^:]*:(.*)@`)
@@ -49,7 +51,7 @@ func ParseConnection(given, dir string) (Connection, error) {
 		if m == nil {
 			return password
 		}
-		value, problem := readPassword(m[1], m[2])
+		value, problem := config.Expand(m[1], ".")
 		err = cmp.Or(err, problem)
 		return form.open + form.escape(value) + form.close
 	})
@@ -70,10 +72,10 @@ func ParseConnection(given, dir string) (Connection, error) {
 		switch m := placeholder.FindStringSubmatch(password); {
 		case m == nil:
 			name, c.Variable = passwordVariable, passwordVariable
-		case m[1] != "":
-			name, c.Variable = m[1], m[1]
+		case m[2] != "":
+			name, c.Variable = m[2], m[2]
 		default:
-			name = "file:" + strings.ReplaceAll(secretPath(m[2], dir), "${", hole)
+			name = "file:" + strings.ReplaceAll(secretPath(m[3], dir), "${", hole)
 		}
 		return form.open + hole + name + "}" + form.close
 	})
@@ -85,6 +87,15 @@ func ParseConnection(given, dir string) (Connection, error) {
 	}
 	c.Setting = strings.ReplaceAll(escapeDollars(c.Setting), hole, "${")
 	return c, nil
+}
+
+// secretPath names a file of the command line for a configuration in dir.
+func secretPath(written, dir string) string {
+	path, _ := config.Expand(written, ".") // its error is already reported
+	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(path) && filepath.Clean(dir) != "." {
+		return filepath.Join(here, written)
+	}
+	return written
 }
 
 // A passwordForm says where one form of connection string has its password.

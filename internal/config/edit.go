@@ -138,7 +138,7 @@ func (ed *editor) list(broker *section, routes []Route) (items []string) {
 	spelling := map[string]string{}
 	var empty []string // variables that name no document here, but may elsewhere
 	for _, item := range splitList(e.value) {
-		if name, _ := expand(item, ed.dir); name == "" {
+		if name, _ := Expand(item, ed.dir); name == "" {
 			empty = append(empty, item)
 		} else {
 			spelling[fold(name)] = item

@@ -20,11 +20,11 @@ var (
 	urlPassword = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+:]*://[^/@:]*:([^/@]*)@`)
 )
 
-// expand replaces each ${NAME} with the environment's value and each ${file:NAME}
+// Expand replaces each ${NAME} with the environment's value and each ${file:NAME}
 // with the file's text, in one pass. In the password of a URL the value is
 // percent-encoded, so that no character of it can end the password. The error
 // quotes nothing of text but names of variables and files. Those start from dir.
-func expand(text, dir string) (string, error) {
+func Expand(text, dir string) (string, error) {
 	var out strings.Builder
 	var unset []string
 	// The colon and the slashes of ${file:/a/b} are not the URL's.
@@ -75,7 +75,7 @@ func expand(text, dir string) (string, error) {
 
 // readSecret returns a file's text without the line break that closes it.
 func readSecret(written, dir string) (string, error) {
-	name, err := expand(written, dir)
+	name, err := Expand(written, dir)
 	if err != nil {
 		return "", err
 	}

@@ -20,7 +20,7 @@ func TestSecretsFromFiles(t *testing.T) {
 		"$${file:db}":                         "${file:db}",
 		"postgres://${file:./user}:${file:./db}@h/${file:user}": "postgres://feed:p%40ss%2F%24%7BHOME%7D%20@h/feed",
 	} {
-		if got, err := expand(written, dir); got != want || err != nil {
+		if got, err := Expand(written, dir); got != want || err != nil {
 			t.Errorf("%s: got %q, %v", written, got, err)
 		}
 	}
@@ -28,7 +28,7 @@ func TestSecretsFromFiles(t *testing.T) {
 		"${file:none}": "put the secret there", "${file:.}": "not a file", "${file:big}": "64KiB", "${file:binary}": "not UTF-8",
 		"${file:}": "${file:PATH}", "${file:db": "${file:PATH}", "${file:${UNSET_FOLDER}/db}": "no UNSET_FOLDER", "${file:${file:db}}": "${file:PATH}",
 	} {
-		if _, err := expand(written, dir); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := Expand(written, dir); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", written, err)
 		}
 	}

@@ -193,7 +193,7 @@ func (l *loader) verdict(e entry) (refusal string, known bool) {
 		if !r.keys.MatchString(e.key) {
 			continue
 		}
-		if value, err := expand(e.value, l.dir); err == nil && (value == "" || r.harmless != nil && r.harmless.MatchString(value)) {
+		if value, err := Expand(e.value, l.dir); err == nil && (value == "" || r.harmless != nil && r.harmless.MatchString(value)) {
 			return "", true
 		}
 		return r.message, true

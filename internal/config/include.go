@@ -81,7 +81,7 @@ func (lib *library) include(f *file, inc include, at place) error {
 
 // file reads a file whose name starts from the folder of the one being read.
 func (lib *library) file(written string) (*file, error) {
-	name, err := expand(written, filepath.Dir(lib.open[0]))
+	name, err := Expand(written, filepath.Dir(lib.open[0]))
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func (l *loader) isDocument(s *section) bool {
 	return slices.ContainsFunc(l.brokers, func(broker *section) bool {
 		e, _ := broker.find(documentsKey)
 		return slices.ContainsFunc(splitList(e.value), func(item string) bool {
-			name, _ := expand(item, l.dir)
+			name, _ := Expand(item, l.dir)
 			return l.section(name) == s
 		})
 	})

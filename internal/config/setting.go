@@ -106,7 +106,7 @@ func (s setting) decode(field reflect.Value, written, dir string) (given bool, e
 }
 
 func (s setting) decodeItem(into reflect.Value, written, dir string) (given bool, err error) {
-	text, err := expand(written, dir)
+	text, err := Expand(written, dir)
 	if err != nil || text == "" {
 		return false, err
 	}

@@ -43,7 +43,7 @@ func (l *loader) readSinks(tasks []Task) {
 // them, or nil if it has reported one.
 func (l *loader) sinkNames(in *section, items []string, tasks []*section) []string {
 	e, _ := in.find(sinkKey)
-	if whole, _ := expand(e.value, l.dir); l.section(whole) != nil {
+	if whole, _ := Expand(e.value, l.dir); l.section(whole) != nil {
 		items = []string{whole} // a name may hold a comma
 	}
 	var names []string

@@ -76,7 +76,7 @@ func (l *loader) numbered(list *section, noun string, taken func(*section) bool)
 
 // listed returns the section that one line of the list names, or nil.
 func (l *loader) listed(list *section, e entry, noun string) *section {
-	name, err := expand(e.value, l.dir)
+	name, err := Expand(e.value, l.dir)
 	switch {
 	case err != nil:
 		l.report(list.name, e.key, "%v", err)

@@ -212,8 +212,28 @@ func (c *clause) bind(arg any) string {
 	return "?"
 }
 
+// rangeWithGaps names the integers that are missing, if those are few. PostgreSQL
+// then walks its index once, and not once for each key. InnoDB would lock the gaps' rows.
+func (c *clause) rangeWithGaps(name string, keys []int64) bool {
+	first, last := keys[0], keys[len(keys)-1]
+	if missing := uint64(last-first) - uint64(len(keys)-1); len(keys) < minRun || missing == 0 || missing > uint64(len(keys)/2) {
+		return false
+	}
+	var gaps []byte
+	for i := 1; i < len(keys); i++ {
+		for n := keys[i-1] + 1; n < keys[i]; n++ {
+			gaps = strconv.AppendInt(append(gaps, ','), n, 10)
+		}
+	}
+	c.and(fmt.Sprintf(c.between, name, first, last) + " AND " + name + " <> ALL(" + c.bind("{"+string(gaps[1:])+"}") + ")")
+	return true
+}
+
 // integers matches a column against sorted, distinct integers.
 func (c *clause) integers(name string, keys []int64, short bool) {
+	if c.numbered && c.rangeWithGaps(name, keys) {
+		return
+	}
 	var runs [][]int64
 	for start, i := 0, 1; i <= len(keys); i++ {
 		if i == len(keys) || keys[i] != keys[i-1]+1 {

@@ -40,6 +40,8 @@ func TestExpandText(t *testing.T) {
 	}{
 		{Postgres, keysOf(id("INT8")), nil},
 		{Postgres, keysOf(id("INT8"), run...), []Statement{{`(("id" BETWEEN 1 AND 8 OR "id" = ANY($1)))`, []any{"{10,20}"}}}},
+		{Postgres, keysOf(id("INT8"), run[1:]...), []Statement{{`("id" BETWEEN 1 AND 10 AND "id" <> ALL($1))`, []any{"{9}"}}}},
+		{MySQL, keysOf(id("INT"), run[1:]...), []Statement{{"((`id` BETWEEN 1 AND 8 OR `id` IN (10)))", nil}}},
 		{MySQL, keysOf(id("INT"), run...), []Statement{{"((`id` BETWEEN 1 AND 8 OR `id` IN (10,20)))", nil}}},
 		{MySQL, keysOf(id("DECIMAL"), run...), []Statement{{"(`id` IN (20,1,2,3,4,5,6,7,8,10))", nil}}},
 		{SQLite, keysOf(id("INTEGER"), run[1:9]...), []Statement{{`("id" BETWEEN 1 AND 8 AND typeof("id") = 'integer')`, nil}}},
@@ -57,7 +59,7 @@ func TestExpandText(t *testing.T) {
 	}
 }
 
-func TestRangesNeverSpanAGap(t *testing.T) {
+func TestRangesMatchOnlyTheirKeys(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, app *testserver.Database, db *DB) {
 		const size = 1000
 		app.Exec(t, "CREATE TABLE e (id bigint)", "INSERT INTO e SELECT n - 500 FROM ("+numbers(3)+") n",
@@ -75,7 +77,9 @@ func TestRangesNeverSpanAGap(t *testing.T) {
 				}
 				next++
 			}
-			want = append(want, math.MaxInt64)
+			if want = append(want, math.MaxInt64); seed%2 == 0 {
+				want = want[1 : len(want)-1] // dense enough to be one range with gaps
+			}
 			var cells []any
 			for _, n := range slices.Backward(want) {
 				cells = append(cells, n)

@@ -14,16 +14,6 @@ import (
 // all later stages are left to the next pass.
 var errCut = errors.New("the spool is full")
 
-// A read keeps pace with a quick sink, which saves a trip to the disk. An ALTER
-// TABLE would wait for it, so it runs ahead once it has waited longestWait for one
-// batch, or in all firstWait and waitFactor times as long as it has been reading.
-// Where the spool may be folded, the trip pays, and the factor is 1.
-const (
-	firstWait   = 200 * time.Millisecond
-	longestWait = time.Second
-	waitFactor  = 8
-)
-
 func firstSpoolLimit(dialect *database.Dialect) int64 {
 	if dialect == database.SQLite {
 		return 16 << 20 // without WAL the application waits while we read
@@ -117,6 +107,7 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 	defer cursor.Close()
 	// Otherwise nothing is taken from the stream until the read has ended.
 	pacing := s.census == nil && !s.merged && s.db.Dialect != database.SQLite
+	pace := pacer{credit: firstCredit}
 	folding := s.fold != nil && s.plan.mayFold()
 	references := s.Task.ReferenceColumns()
 	next := s.pages.Get()
@@ -130,7 +121,7 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		if next.Keys.Len() == 0 {
 			break
 		}
-		if pacing = pacing && s.handOver(next, started, folding); pacing {
+		if pacing = pacing && pace.handOver(s.direct, next); pacing {
 			next = s.pages.Get()
 			continue
 		}
@@ -155,22 +146,4 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 		}
 	}
 	return nil
-}
-
-// handOver gives a page straight to Read, unless that keeps the reader waiting too long.
-func (s *stream) handOver(p *page, started time.Time, folding bool) bool {
-	now := time.Now()
-	earned := now.Sub(started) - s.startUp - s.waited
-	if !folding {
-		earned *= waitFactor
-	}
-	slow := time.NewTimer(min(longestWait, firstWait+earned-s.waited))
-	defer slow.Stop()
-	select {
-	case s.direct <- p:
-		s.waited += time.Since(now)
-		return true
-	case <-slow.C:
-		return false
-	}
 }

@@ -37,7 +37,6 @@ type stream struct {
 
 	// The reader sets these before it ends.
 	startUp time.Duration // until the query's first rows
-	waited  time.Duration // for Read to take pages
 	cut     bool
 
 	page    *page // being handed out

@@ -74,6 +74,10 @@ func TestUnreadableDocumentIsNotTakenForMissing(t *testing.T) {
 
 func FuzzScanReply(f *testing.F) {
 	f.Add(around(created))
+	const item = `{"index":{"status":201}}`
+	for _, rest := range []string{`]}`, `,` + item + `]}`, `,` + item + `,` + item + `]}`, `,` + item + `]`, item + `]}`} {
+		f.Add(`{"items":[` + item + `,` + item + rest)
+	}
 	for reply := range badReplies {
 		f.Add(reply)
 	}
@@ -82,6 +86,10 @@ func FuzzScanReply(f *testing.F) {
 		failures, err := scanReply(reply, []write{w, w, w})
 		if err == nil && len(failures) == 0 && (!json.Valid([]byte(reply)) || strings.Count(reply, "{") < 7) {
 			t.Errorf("%q confirmed three documents", reply)
+		}
+		// A space defeats the short cut.
+		if slow, slowErr := scanReply(" "+reply, []write{w, w, w}); (err == nil) != (slowErr == nil) || len(slow) != len(failures) {
+			t.Errorf("%q gives %v and %v, but after a space %v and %v", reply, failures, err, slow, slowErr)
 		}
 	})
 }
