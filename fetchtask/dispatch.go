@@ -19,14 +19,13 @@ type dispatcher struct {
 	waves []*wave       // each is under way, has failed, or is spare
 }
 
-// run ends early only where finishing the flights ahead meets an error, or ctx has one.
 func (d *dispatcher) run(ctx context.Context, ready <-chan *flight) error {
 	for f := range ready {
 		w := d.newWave()
 		w.add(f)
 		for earlier := d.obstacle(w); earlier != nil; earlier = d.obstacle(w) {
 			if <-earlier.landing.done; earlier.landing.err != nil {
-				return nil
+				return earlier.landing.err
 			}
 			// Those that have come up behind would each wait as long again.
 			for d.index && len(ready) > 0 && len(w.flights) < d.fleet.widest {
