@@ -31,18 +31,6 @@ type arm struct {
 	head, list, from, where, group, having, window []node
 }
 
-// A with is a WITH clause.
-type with struct {
-	ctes      []cte
-	recursive bool
-}
-
-type cte struct {
-	name    *node
-	columns []node
-	body    []node
-}
-
 var (
 	queryVerbs = []string{"SELECT", "WITH", "VALUES", "TABLE"}
 	writeVerbs = []string{"DELETE", "UPDATE", "INSERT", "REPLACE", "MERGE"}
@@ -59,57 +47,6 @@ func isQuery(n *node) bool {
 		return (second.kind == nothing || second.is(setWords...) || second.is("ORDER", "LIMIT", "OFFSET", "FETCH", "FOR")) && isQuery(first)
 	}
 	return first.is(queryVerbs...)
-}
-
-// cutWith takes a WITH clause, if there is one, off the front of a statement.
-func cutWith(nodes []node) (w with, rest []node, err error) {
-	if !at(nodes, 0).is("WITH") {
-		return w, nodes, nil
-	}
-	w.recursive = at(nodes, 1).is("RECURSIVE")
-	rest = skip(nodes[1:], "RECURSIVE")
-	for {
-		c, after, ok := cutCTE(rest)
-		if !ok {
-			return w, nil, fmt.Errorf("WITH is not understood at %s; write WITH name AS (query)", excerpt(render(rest, nil)))
-		}
-		w.ctes, rest = append(w.ctes, c), after
-		if at(rest, 0).is("SEARCH", "CYCLE") {
-			rest = skipSearch(rest)
-		}
-		if !at(rest, 0).is(",") {
-			return w, rest, nil
-		}
-		rest = rest[1:]
-	}
-}
-
-func cutCTE(nodes []node) (c cte, rest []node, ok bool) {
-	if c.name = at(nodes, 0); !c.name.isName() {
-		return c, nil, false
-	}
-	if rest = nodes[1:]; at(rest, 0).kind == parens {
-		c.columns, rest = rest[0].kids, rest[1:]
-	}
-	if !at(rest, 0).is("AS") {
-		return c, nil, false
-	}
-	if rest = skip(rest[1:], "NOT", "MATERIALIZED"); at(rest, 0).kind != parens {
-		return c, nil, false
-	}
-	c.body = rest[0].kids
-	return c, rest[1:], true
-}
-
-// skipSearch drops the SEARCH and CYCLE options of a recursive CTE.
-func skipSearch(nodes []node) []node {
-	for i := range nodes {
-		n := &nodes[i]
-		if _, _, next := cutCTE(nodes[i+1:]); next && n.is(",") || n.kind == parens || n.is(queryVerbs...) || n.is(writeVerbs...) {
-			return nodes[i:]
-		}
-	}
-	return nil
 }
 
 // clauseAt returns the keyword of the clause that begins at nodes[i], or "".
@@ -278,47 +215,4 @@ func checkTail(tail []node) error {
 		}
 	}
 	return nil
-}
-
-// An item is one entry of a select list.
-type item struct {
-	value []node
-	alias *node // nil if it has none
-}
-
-func parseItem(d *database.Dialect, nodes []node) item {
-	end := len(nodes) - 1
-	last, before := at(nodes, end), at(nodes, end-1)
-	switch {
-	case before.is("AS"):
-		return item{nodes[:end-1], last}
-	case !before.endsOperand():
-	case last.isName() && !suffixWords[last.key], last.kind == text && last.gap != "" && d != database.Postgres:
-		return item{nodes[:end], last}
-	}
-	return item{value: nodes}
-}
-
-// column returns the last part of the item's value if that is a bare column.
-func (it item) column(d *database.Dialect) *node {
-	value := it.value
-	for len(value) == 1 && value[0].kind == parens {
-		value = value[0].kids
-	}
-	if len(value) == 0 || dotted(value) != len(value) || isValueWord(d, &value[0]) {
-		return nil
-	}
-	return &value[len(value)-1]
-}
-
-func isValueWord(d *database.Dialect, n *node) bool {
-	return valueWords[n.key] || vocabularies[d].bareClocks[n.key] || d == database.Postgres && n.is("USER")
-}
-
-// name returns what the item is called in the result, or nil if the server chooses.
-func (it item) name(d *database.Dialect) *node {
-	if it.alias != nil {
-		return it.alias
-	}
-	return it.column(d)
 }
