@@ -23,7 +23,7 @@ type client struct {
 
 func newClient(c Config) (*client, error) {
 	if problems := c.Validate(); len(problems) > 0 {
-		return nil, fmt.Errorf("%s %s", problems[0].Key, problems[0].Message)
+		return nil, problems
 	}
 	if c.URL == "" || c.Database == "" {
 		return nil, errors.New("URL and Database are both needed")
