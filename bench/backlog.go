@@ -24,10 +24,7 @@ func runBacklog(ctx context.Context, o options) error {
 		}
 		entries = append(entries, &entry{contender: c, rows: small}, &entry{contender: c, rows: 10 * small})
 	}
-	if err := checkSpace(10*small, tableBytes(o.server)); err != nil {
-		return err
-	}
-	table, stop, err := startTable(ctx, o.server)
+	table, stop, err := startTable(ctx, o.server, 10*small, tableBytes(o.server))
 	if err != nil {
 		return err
 	}

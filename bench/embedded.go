@@ -1,27 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/sink/embedded"
 )
-
-// inFolder gives run a folder that is removed afterwards.
-func inFolder(run func(dir string) error) error {
-	dir, err := os.MkdirTemp("", "tablefeed-bench-")
-	if err != nil {
-		return err
-	}
-	return errors.Join(run(dir), os.RemoveAll(dir))
-}
 
 // embedded sets a drain into the embedded index beside bare inserts of the same text.
 func (m *matrix) embedded(ctx context.Context, g *group) error {
@@ -63,21 +52,9 @@ func (m *matrix) intoEmbedded(ctx context.Context, s shape, e *entry, path strin
 }
 
 // searchable is the text that the embedded index takes from each row.
-func (t *table) searchable(ctx context.Context) (texts []string, err error) {
-	rows, err := t.db.QueryContext(ctx, `SELECT concat_ws(' ', id, title, content, price,
+func (t *table) searchable(ctx context.Context) ([]string, error) {
+	return column[string](ctx, t, `SELECT concat_ws(' ', id, title, content, price,
 		to_char(updated AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')) FROM event_adds ORDER BY id`)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var text string
-		if err := rows.Scan(&text); err != nil {
-			return nil, err
-		}
-		texts = append(texts, text)
-	}
-	return texts, rows.Err()
 }
 
 // insertBare has the embedded index's library, FTS5 options and durability, and commits once for
@@ -126,55 +103,4 @@ func insertAll(ctx context.Context, db *sql.DB, texts []string) error {
 		}
 	}
 	return err
-}
-
-// The rare word is in ten documents of any index, and the common one in many.
-const (
-	rareWord, commonWord = "zanzibar", "kettle"
-	rareColumn           = "CASE WHEN n <= 10 THEN '" + rareWord + "' END AS origin"
-	shownHits            = 10
-)
-
-// search looks for the best hits in an index, and in one of a hundredth its size. It calls
-// the library, as the start of a process would hide the difference.
-func (m *matrix) search(ctx context.Context, g *group) error {
-	return inFolder(func(dir string) error {
-		path := func(rows int) string { return filepath.Join(dir, fmt.Sprint(rows)) }
-		for _, rows := range []int{g.rows / 100, g.rows} {
-			if err := g.shape.fill(ctx, m.table, rows); err != nil {
-				return err
-			}
-			if _, err := m.intoEmbedded(ctx, g.shape, &entry{contender: g.lines[0].contender, rows: rows}, path(rows)); err != nil {
-				return fmt.Errorf("build the index: %w", err)
-			}
-		}
-		for _, l := range g.lines {
-			word := map[string]string{"search-rare": rareWord, "search-common": commonWord}[l.name]
-			l.beside = &entry{contender: contender{title: grouped(float64(g.rows/100)) + " documents"}, rows: g.rows / 100}
-			// A search is short, so it gets more rounds.
-			err := takeTurns([]*entry{l.beside, &l.entry}, 2*m.rounds+1, func(e *entry) (result, error) {
-				return timed(func() error { return find(ctx, path(e.rows), word) })
-			})
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-func find(ctx context.Context, path, word string) error {
-	found := 0
-	for hit, err := range embedded.Search(ctx, embedded.Config{Path: config.Path(path)}, word, shownHits) {
-		if err != nil {
-			return err
-		}
-		if bytes.Contains(bytes.ToLower(hit.Fields), []byte(word)) {
-			found++
-		}
-	}
-	if found != shownHits {
-		return fmt.Errorf("%d hits hold %q, where %d should", found, word, shownHits)
-	}
-	return nil
 }

@@ -64,18 +64,6 @@ func eventOf(document []byte) int {
 }
 
 // lastEvents asks the table for the key of each document's last event.
-func (m *matrix) lastEvents(ctx context.Context, g *group) (last []int, err error) {
-	rows, err := m.db.QueryContext(ctx, fmt.Sprintf("SELECT max(id) FROM event_adds GROUP BY %[1]s ORDER BY %[1]s", cmp.Or(g.shape.job().References, "id")))
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var event int
-		if err := rows.Scan(&event); err != nil {
-			return nil, err
-		}
-		last = append(last, event)
-	}
-	return last, rows.Err()
+func (m *matrix) lastEvents(ctx context.Context, g *group) ([]int, error) {
+	return column[int](ctx, m.table, fmt.Sprintf("SELECT max(id) FROM event_adds GROUP BY %[1]s ORDER BY %[1]s", cmp.Or(g.shape.job().References, "id")))
 }

@@ -42,7 +42,7 @@ func main() {
 	flag.IntVar(&o.rows, "rows", 0, "events in the table, or products (default 1000000 in the matrix, whose other sizes follow it, and with -backlog;\n10000 with -scale; 200000 into Meilisearch or a queue; else 400000)")
 	flag.IntVar(&o.rounds, "rounds", 3, "drains for each line of the report, which gives medians")
 	flag.BoolVar(&o.backlog, "backlog", false, "compare tablefeed with itself on ten times the rows")
-	flag.BoolVar(&o.scale, "scale", false, "time dead letters, status and a subscription at one size and at ten times it")
+	flag.BoolVar(&o.scale, "scale", false, "time dead letters, status, the page and subscriptions at one size and at ten times it")
 	flag.BoolVar(&o.sync, "sync", false, "measure a sync task, backfill and verify, on products with two child tables")
 	flag.BoolVar(&o.sinks, "sinks", false, "drain the table into each kind of sink")
 	flag.BoolVar(&o.brokers, "brokers", false, "drain the table into a queue, and a queue into the stand-in, each beside a bare loop")
@@ -97,26 +97,4 @@ func locate(bin, program string) (string, error) {
 		return "", fmt.Errorf("%w; `make bench` builds it", err)
 	}
 	return filepath.Abs(path)
-}
-
-// tableBytes is the disk space that one event takes.
-func tableBytes(server string) int {
-	if server == "mysql" {
-		return 2400 // Its binary log holds each row twice more.
-	}
-	return 900
-}
-
-// checkSpace refuses a table that would fill the disk.
-func checkSpace(rows, bytesPerRow int) error {
-	const logs = 2 << 30
-	free, err := freeBytes(os.TempDir())
-	if err != nil {
-		return err
-	}
-	if need := float64(rows)*float64(bytesPerRow) + logs; need > float64(free) {
-		return fmt.Errorf("%d rows need about %.0f GB in %s, which has %.0f GB free; set TMPDIR to another disk, or lower -rows",
-			rows, need/1e9, os.TempDir(), float64(free)/1e9)
-	}
-	return nil
 }

@@ -113,9 +113,6 @@ func runMatrix(ctx context.Context, o options) error {
 	if m.bento, err = locate(o.bin, "bento"); err != nil {
 		return err
 	}
-	if err := checkSpace(rows, 2*tableBytes("mysql")); err != nil {
-		return err
-	}
 	fmt.Print(matrixHeading)
 	var servers []string
 	var failures error
@@ -128,7 +125,7 @@ func runMatrix(ctx context.Context, o options) error {
 		}
 		if m.table == nil || m.table.server != g.server {
 			stop()
-			if m.table, stop, err = startTable(ctx, g.server); err != nil {
+			if m.table, stop, err = startTable(ctx, g.server, rows, 2*tableBytes("mysql")); err != nil {
 				stop = func() {}
 				return errors.Join(failures, err)
 			}

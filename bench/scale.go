@@ -49,10 +49,7 @@ func runScale(ctx context.Context, o options) error {
 	if trials, err = choose(o.only, trials); err != nil {
 		return err
 	}
-	if err := checkSpace(10*usual, 3*tableBytes(o.server)); err != nil {
-		return err
-	}
-	table, stop, err := startTable(ctx, o.server)
+	table, stop, err := startTable(ctx, o.server, 10*usual, 3*tableBytes(o.server))
 	if err != nil {
 		return err
 	}

@@ -60,10 +60,7 @@ func runSinks(ctx context.Context, o options) error {
 // runAll starts the database, calls prepare, runs the trials and reports them.
 func (b *sinkBench) runAll(ctx context.Context, o options, trials []*trial, prepare func() error) error {
 	const indexBytes = 6000 // for each row, in the largest of the sinks
-	if err := checkSpace(trials[0].rows, tableBytes(o.server)+indexBytes); err != nil {
-		return err
-	}
-	table, stop, err := startTable(ctx, o.server)
+	table, stop, err := startTable(ctx, o.server, trials[0].rows, tableBytes(o.server)+indexBytes)
 	if err != nil {
 		return err
 	}
@@ -189,12 +186,11 @@ func (b *sinkBench) embedded(ctx context.Context, t *trial) (result, error) {
 	})
 }
 
-func (b *sinkBench) onDisk(ctx context.Context, t *trial, kind string, documents func(path string) scan) (result, error) {
-	dir, err := os.MkdirTemp("", "tablefeed-bench-")
-	if err != nil {
-		return result{}, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	path := filepath.Join(dir, "events")
-	return b.readBack(ctx, t, "Type="+kind+"\nPath="+path, documents(path))
+func (b *sinkBench) onDisk(ctx context.Context, t *trial, kind string, documents func(path string) scan) (r result, err error) {
+	err = inFolder(func(dir string) (err error) {
+		path := filepath.Join(dir, "events")
+		r, err = b.readBack(ctx, t, "Type="+kind+"\nPath="+path, documents(path))
+		return err
+	})
+	return r, err
 }

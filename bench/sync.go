@@ -37,10 +37,7 @@ func runSync(ctx context.Context, o options) error {
 		return err
 	}
 	// The products with their children, the articles, the index, and verify's scratch files.
-	if err := checkSpace(b.rows, 900+900+800+200); err != nil {
-		return err
-	}
-	table, stop, err := startTable(ctx, o.server)
+	table, stop, err := startTable(ctx, o.server, b.rows, 900+900+800+200)
 	if err != nil {
 		return err
 	}

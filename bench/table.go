@@ -44,8 +44,12 @@ func newTable(ctx context.Context, server *testserver.Server) (*table, error) {
 	return t, t.store(ctx, "articles", t.articles)
 }
 
-// startTable starts a server of its own for a table. stop ends both.
-func startTable(ctx context.Context, kind string) (t *table, stop func(), err error) {
+// startTable starts a server of its own for a table, if the disk has room for so many
+// rows. stop ends both.
+func startTable(ctx context.Context, kind string, rows, bytesPerRow int) (t *table, stop func(), err error) {
+	if err := checkSpace(rows, bytesPerRow); err != nil {
+		return nil, nil, err
+	}
 	server, err := testserver.Start(ctx, kind, testserver.Options{Durable: true})
 	if err != nil {
 		return nil, nil, err
@@ -131,4 +135,10 @@ func (t *table) exec(ctx context.Context, statements ...string) error {
 		}
 	}
 	return nil
+}
+
+// column returns the values of a query that has one column.
+func column[T any](ctx context.Context, t *table, query string) (values []T, err error) {
+	err = sqlx.NewDb(t.db, t.server).SelectContext(ctx, &values, query)
+	return values, err
 }
