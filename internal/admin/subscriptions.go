@@ -7,8 +7,8 @@ import (
 	"github.com/tablefeed/tablefeed/connector"
 )
 
-// maxExpirySeconds is well within a time.Duration.
-const maxExpirySeconds = 100 * 365 * 24 * 60 * 60
+// maxExpirySeconds is the limit of Subscribe, checked before a time.Duration can overflow.
+const maxExpirySeconds = 10 * 365 * 24 * 60 * 60
 
 func (a *api) subscriptions(r *http.Request) (any, error) {
 	all, err := a.service.Connector().Subscriptions(r.Context())
