@@ -49,7 +49,7 @@ bench: build bin/bento ## run the matrix of cases beside Bento; options in ARGS,
 bench-backlog: build ## drain 1 million and 10 million events, to show flat memory and a steady rate
 	go -C bench run . -bin ../bin -backlog $(ARGS)
 
-bench-scale: build ## time dead letters, status and a subscription at one size and at ten times it
+bench-scale: build ## time dead letters, status, the page and subscriptions at one size and at ten times it
 	go -C bench run . -bin ../bin -scale $(ARGS)
 
 bench-sync: build ## measure a sync task, backfill and verify; options in ARGS, such as ARGS=-opensearch
