@@ -28,9 +28,9 @@ func (p *Pass) readAll(ctx context.Context) {
 	if err != nil {
 		err = p.streams[0].blame("SQL", err)
 	}
-	for _, s := range p.streams {
+	for i, s := range p.streams {
 		if err == nil {
-			err = s.read(ctx, tx, len(p.streams) > 1)
+			err = s.read(ctx, tx, len(p.streams) > 1, i == 0)
 		}
 		if err == nil && s.plan != nil && s.plan.limited {
 			err = s.cutIfMore(ctx, tx)
@@ -61,7 +61,7 @@ func (p *Pass) beginRead(ctx context.Context) (*database.Tx, error) {
 }
 
 // read spools one table's rows, and takes their census unless they stream.
-func (s *stream) read(ctx context.Context, tx *database.Tx, mayBeEmpty bool) (err error) {
+func (s *stream) read(ctx context.Context, tx *database.Tx, mayBeEmpty, first bool) (err error) {
 	if mayBeEmpty {
 		if waiting, err := s.waiting(ctx, tx); !waiting {
 			return err
@@ -75,7 +75,7 @@ func (s *stream) read(ctx context.Context, tx *database.Tx, mayBeEmpty bool) (er
 	} else if s.db.Dialect != database.SQLite {
 		s.publish()
 	}
-	if err := s.spool(ctx, tx); err != nil || s.census == nil {
+	if err := s.spool(ctx, tx, first); err != nil || s.census == nil {
 		return err
 	}
 	if err := s.census.witness(ctx, tx, s.plan); err != nil {
@@ -95,7 +95,7 @@ func (s *stream) cutIfMore(ctx context.Context, tx *database.Tx) error {
 	return err
 }
 
-func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
+func (s *stream) spool(ctx context.Context, tx *database.Tx, first bool) error {
 	// Cancelling is the only way to leave a result without reading it to its end.
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
@@ -107,6 +107,8 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx) error {
 	defer cursor.Close()
 	// Otherwise nothing is taken from the stream until the read has ended.
 	pacing := s.census == nil && !s.merged && s.db.Dialect != database.SQLite
+	// An ALTER TABLE of an earlier table waits for this read, but does not hold up its deletes.
+	pacing = pacing && first
 	pace := pacer{credit: firstCredit}
 	folding := s.fold != nil && s.plan.mayFold()
 	references := s.Task.ReferenceColumns()
