@@ -33,10 +33,10 @@ func (b *batch) Settle(ctx context.Context) error {
 	return nil
 }
 
-// Aloof lets MySQL, whose guard is the slowest step of a drain, settle two batches at once.
+// Aloof lets a server delete two batches at once, as that is often the slowest step of a drain.
 func (b *batch) Aloof() bool {
 	p := b.pass
-	return p.db.Dialect == database.MySQL && len(p.streams) == 1 && p.streams[0].plan.orderless()
+	return p.db.Dialect != database.SQLite && len(p.streams) == 1 && p.streams[0].plan.orderless()
 }
 
 // A settling deletes as many of one batch's claims as it safely can. Claims are
