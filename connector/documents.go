@@ -10,11 +10,8 @@ import (
 	"github.com/tablefeed/tablefeed/internal/config"
 )
 
-// BrokerDocuments is what the Documents tab shows of one broker, and a DocumentRoute one of its rows.
-type (
-	BrokerDocuments = config.BrokerDocuments
-	DocumentRoute   = config.Route
-)
+// BrokerDocuments is what the Documents tab shows of one broker.
+type BrokerDocuments = config.BrokerDocuments
 
 // ErrFileChanged refuses a save over somebody else's edit.
 var ErrFileChanged = config.ErrChanged

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/tablefeed/tablefeed/connector"
+	"github.com/tablefeed/tablefeed/internal/config"
 	"github.com/tablefeed/tablefeed/internal/testserver"
 )
 
@@ -178,7 +178,7 @@ func editingDocuments(s *site) {
 
 	saved, err := s.service.Connector().Documents()
 	s.must(err)
-	want := []connector.DocumentRoute{
+	want := []config.Route{
 		{Name: "Invoice", Format: "json", Write: true, WriteQueue: "invoices", Priority: 9},
 		{Name: "Sync.SalesOrder", Format: "bod", Read: true, ReadQueue: "sales", Priority: 4},
 		{Name: "Shipment", Format: "json", Write: true, Priority: 4},

@@ -19,7 +19,7 @@ func TestAReadRunsAheadWithinASecondOfASlowdown(t *testing.T) {
 					}
 				}
 			}()
-			pace, handed := pacer{credit: firstCredit}, 0
+			pace, handed := newPacer(false), 0
 			for ; handed < 2000 && pace.handOver(pages, nil); handed++ {
 				time.Sleep(time.Millisecond)
 			}

@@ -109,8 +109,8 @@ func (s *stream) spool(ctx context.Context, tx *database.Tx, first bool) error {
 	pacing := s.census == nil && !s.merged && s.db.Dialect != database.SQLite
 	// An ALTER TABLE of an earlier table waits for this read, but does not hold up its deletes.
 	pacing = pacing && first
-	pace := pacer{credit: firstCredit}
 	folding := s.fold != nil && s.plan.mayFold()
+	pace := newPacer(folding)
 	references := s.Task.ReferenceColumns()
 	next := s.pages.Get()
 	for pages, more := 0, true; more; pages++ {
