@@ -35,11 +35,11 @@ func newFleet(concurrency int) *fleet {
 func (fl *fleet) limit(slow bool) int {
 	switch {
 	case !slow:
-		return min(usualFlights, fl.concurrency+2)
+		return min(usualFlights, cap(fl.idle))
 	case fl.crowded.Load():
 		return cap(fl.idle)
 	default:
-		return fl.concurrency + 2
+		return max(fl.concurrency+2, fl.limit(false))
 	}
 }
 
